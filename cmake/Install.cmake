@@ -1,0 +1,20 @@
+# Installs the library, its headers, the command, and files for find_package and pkg-config.
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilewright)
+install(TARGETS tilewright EXPORT tilewright)
+install(DIRECTORY include/tilewright TYPE INCLUDE)
+install(EXPORT tilewright NAMESPACE tilewright:: FILE tilewright-config.cmake
+        DESTINATION ${package_dir})
+write_basic_package_version_file(tilewright-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/tilewright-config-version.cmake DESTINATION ${package_dir})
+
+# Relative to the .pc file, so that `cmake --install --prefix` and moved trees work.
+file(RELATIVE_PATH pc_to_prefix ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+configure_file(cmake/tilewright.pc.in tilewright.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/tilewright.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(TILEWRIGHT_CLI)
+  install(TARGETS tilewright_cli)
+endif()

@@ -1,0 +1,4 @@
+/* The C interface. */
+#pragma once
+
+#include "tilewright/c/core.h"

@@ -1,0 +1,12 @@
+// Each area of the library binds its own functions.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace tilewright::python {
+
+namespace nb = nanobind;
+
+void bind_runtime(nb::module_& module);
+
+}  // namespace tilewright::python

@@ -1,0 +1,26 @@
+#include "areas.hpp"
+#include "array.hpp"
+
+namespace tilewright::python {
+namespace {
+
+void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    PyErr_SetString(error.code() == ErrorCode::invalid_type    ? PyExc_TypeError
+                    : error.code() == ErrorCode::out_of_memory ? PyExc_MemoryError
+                                                               : PyExc_ValueError,
+                    error.what());
+  }
+}
+
+}  // namespace
+}  // namespace tilewright::python
+
+NB_MODULE(_core, module) {
+  using namespace tilewright::python;
+  import_numpy();
+  nb::register_exception_translator(translate_error);
+  bind_runtime(module);
+}

@@ -1,0 +1,19 @@
+"""Fast compute kernels for CPUs, on NumPy arrays and PyTorch tensors."""
+
+from tilewright._core import (
+    __version__,
+    cpu_info,
+    get_num_threads,
+    release_scratch,
+    set_max_isa,
+    set_num_threads,
+)
+
+__all__ = [
+    "__version__",
+    "cpu_info",
+    "get_num_threads",
+    "release_scratch",
+    "set_max_isa",
+    "set_num_threads",
+]

@@ -1,0 +1,61 @@
+#include "base/memory.hpp"
+
+#include <sys/mman.h>
+
+#include <utility>
+
+namespace tilewright {
+namespace {
+
+constexpr Index kHugePageBytes = Index{2} << 20;
+
+// On small pages a packed block lands in arbitrary L2 sets and evicts parts of itself, so the
+// thread's scratch takes a whole huge page as soon as it holds such blocks.
+constexpr Index kScratchWorthAHugePage = Index{128} << 10;
+
+thread_local Buffer kept_scratch;
+
+}  // namespace
+
+Buffer::Buffer(std::string_view operation, Index bytes) : bytes_(bytes) {
+  const bool huge = bytes >= kHugePageBytes;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, huge ? kHugePageBytes : kCacheLineBytes, greater(bytes, 1)) != 0) {
+    fail(ErrorCode::out_of_memory, operation, "cannot allocate ", bytes, " bytes");
+  }
+  data_.reset(memory);
+#ifdef MADV_HUGEPAGE
+  if (huge) madvise(memory, round_down(bytes, kHugePageBytes), MADV_HUGEPAGE);
+#endif
+}
+
+Scratch::Scratch(std::string_view operation, Index bytes, Workspace given) {
+  if (bytes == 0) return;
+  if (!given.empty()) {
+    if (given.size() < static_cast<std::size_t>(workspace_bytes(bytes))) {
+      fail_value(operation, "the workspace has ", given.size(), " bytes but needs ",
+                 workspace_bytes(bytes));
+    }
+    data_ = given.data() + (-reinterpret_cast<std::uintptr_t>(given.data()) % kCacheLineBytes);
+    return;
+  }
+  // Taking the buffer away makes a nested call allocate its own.
+  borrowed_ = std::move(kept_scratch);
+  if (borrowed_.bytes() < bytes) {
+    borrowed_ = Buffer();
+    const bool whole_pages = bytes >= kScratchWorthAHugePage && bytes <= kMaxKeptScratchBytes;
+    borrowed_ = Buffer(operation, whole_pages ? round_up(bytes, kHugePageBytes) : bytes);
+  }
+  data_ = borrowed_.data();
+}
+
+Scratch::~Scratch() {
+  const Index bytes = borrowed_.bytes();
+  if (bytes > 0 && bytes <= kMaxKeptScratchBytes && bytes > kept_scratch.bytes()) {
+    kept_scratch = std::move(borrowed_);
+  }
+}
+
+void release_scratch() noexcept { kept_scratch = Buffer(); }
+
+}  // namespace tilewright

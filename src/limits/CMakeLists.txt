@@ -1,0 +1,2 @@
+target_sources(tilewright_objects PRIVATE)
+tilewright_kernels(kernels/peak.cpp)
