@@ -190,6 +190,11 @@ TW_INLINE V min(V a, V b) {
   return a < b ? a : b;
 }
 
+template <class V>
+TW_INLINE auto is_nan(V value) {
+  return value != value;  // NOLINT(misc-redundant-expression)
+}
+
 /// Whether any lane of a comparison is true.
 template <class V>
 TW_INLINE bool any(V mask) {
@@ -211,6 +216,18 @@ TW_INLINE void keep_in_register(V& value) {
   asm("" : "+v"(value));
 #elif defined(__aarch64__)
   asm("" : "+w"(value));
+#endif
+}
+
+/// The same, and the work that made the value is never dropped or hoisted. For measuring.
+template <class V>
+TW_INLINE void forget_value(V& value) {
+#if defined(__x86_64__)
+  asm volatile("" : "+v"(value));
+#elif defined(__aarch64__)
+  asm volatile("" : "+w"(value));
+#else
+  asm volatile("" : "+m"(value));
 #endif
 }
 

@@ -1,2 +1,0 @@
-target_sources(tilewright_objects PRIVATE)
-tilewright_kernels(kernels/peak.cpp)

@@ -1,0 +1,164 @@
+#include "matmul/schedule.hpp"
+
+#include <limits>
+
+#include "base/environment.hpp"
+#include "base/memory.hpp"
+#include "parallel/parallel.hpp"
+
+namespace tilewright {
+namespace {
+
+// Costs count the time of one vector multiply-add. The figures are empirical; they only need to
+// rank the methods, and they are the same on every machine so that results are too.
+constexpr double kNanosecondsPerCost = 0.2;
+constexpr double kCopyCost = 2.5, kTransposeCost = 6, kMemoryCost = 5, kReduceCost = 5;
+constexpr double kUncachedBytes = 1 << 20;
+
+// Beyond this, packing B is cheap beside the work that it serves.
+constexpr Index kFewRows = 48;
+
+struct Choice {
+  Method method = Method::packed;
+  double cost = std::numeric_limits<double>::infinity();
+};
+
+/// The cost for each vector of moving a matrix between its own layout and one with these strides
+/// as its lanes and lines.
+double move_cost(const ProductKernels& kernels, Index lane_stride, Index line_stride) {
+  if (lane_stride == 1) return kCopyCost;
+  return line_stride == 1 ? kTransposeCost : 3.0 * static_cast<double>(kernels.lanes * kernels.group);
+}
+
+Choice cheapest_method(const MatmulProblem& problem, const ProductKernels& kernels) {
+  const Matrix &a = problem.operands.a, &b = problem.operands.b, &out = problem.operands.out;
+  const auto rows = static_cast<double>(problem.rows), cols = static_cast<double>(problem.cols);
+  const auto steps = static_cast<double>(kernels.steps_for(problem.depth));
+  const auto vectors = static_cast<double>(kernels.vectors_for(problem.cols));
+  const auto k_vectors = static_cast<double>(kernels.vectors_for(kernels.steps_for(problem.depth)));
+  const auto lanes = static_cast<double>(kernels.lanes);
+
+  const double pack_a = kernels.reads_in_place(a, problem.depth)
+                            ? 0
+                            : rows * k_vectors * move_cost(kernels, a.col_stride, a.row_stride);
+  const double write_cost = move_cost(kernels, out.col_stride, problem.rows > 2 ? out.row_stride : 0);
+  const double common = pack_a * (1 + cols / 256) + rows * vectors * (write_cost - kCopyCost);
+  const double b_bytes = static_cast<double>(problem.depth * size_of(b.dtype)) * cols;
+  const double fetch = b_bytes > kUncachedBytes ? kMemoryCost : 0;
+  // A tile needs about ten sums in flight.
+  const double sums_in_flight = std::min(rows, 6.0) * std::min(vectors, 4.0);
+  const double tiles = rows * vectors * steps * std::max(1.0, 10 / sums_in_flight);
+
+  double pack_b = 0;
+  if (!problem.prepacked) {
+    pack_b = b.col_stride == 1 ? vectors * steps * kCopyCost
+                               : vectors * k_vectors * lanes * move_cost(kernels, 0, b.row_stride);
+  }
+  Choice best{Method::packed, common + tiles + pack_b + vectors * steps * fetch};
+  const auto consider = [&](Method method, double cost) {
+    if (common + cost < best.cost) best = {method, common + cost};
+  };
+  if (problem.depth == 0) return best;
+  if ((problem.prepacked || b.col_stride == 1) && problem.rows <= kFewRows &&
+      problem.cols >= kernels.panel_cols() &&
+      (!problem.prepacked || fetch > 0 || problem.rows <= 2 || b.dtype != kernels.operand)) {
+    consider(Method::streamed, problem.prepacked ? 0 : rows * vectors * steps * 1.1);
+  }
+  if (!problem.prepacked && b.row_stride == 1) {
+    consider(Method::dots, rows * std::max(cols, 4.0) * (k_vectors * 1.15 + kReduceCost));
+  }
+  return best;
+}
+
+}  // namespace
+
+MatmulSchedule::MatmulSchedule(const Layout& a, const Layout& b, const Layout& out,
+                               const MatmulOptions& options, const PackedMatrix* packed)
+    : problem_(a, b, out, options, packed != nullptr),
+      isa_(packed != nullptr ? packed->isa() : active_isa()) {
+  if (out.empty()) return;
+  const ProductKernels& kernels = *find_product_kernels(isa_, a.dtype);
+  Choice choice = cheapest_method(problem_, kernels);
+  if (packed == nullptr) {
+    problem_.transpose();
+    const Choice transposed = cheapest_method(problem_, kernels);
+    if (transposed.cost < choice.cost) {
+      choice = transposed;
+    } else {
+      problem_.transpose();
+    }
+  }
+  block_ = BlockProduct(kernels, find_sum_kernels(isa_, kernels.sum), a.dtype, choice.method,
+                        problem_.rows, problem_.depth, problem_.cols, packed != nullptr);
+  const double vector_steps = static_cast<double>(kernels.vectors_for(problem_.cols)) *
+                              static_cast<double>(kernels.steps_for(problem_.depth) + 4);
+  split_into_tasks(kernels, static_cast<double>(problem_.batches) * kNanosecondsPerCost *
+                                (static_cast<double>(problem_.rows + 2) * vector_steps + 200));
+  if (verbose()) log_plan(describe());
+}
+
+/// Among the grids whose blocks fit the caches, takes the one that finishes first.
+void MatmulSchedule::split_into_tasks(const ProductKernels& kernels, double nanoseconds) {
+  const Index rows = problem_.rows, cols = problem_.cols, batches = problem_.batches;
+  workers_ = workers_for(nanoseconds);
+  row_step_ = kernels.tile_rows;
+  col_step_ = kernels.panel_cols();
+  if (rows > block_.max_rows()) row_parts_ = ceil_div(rows, block_.max_rows());
+  if (cols > block_.max_cols()) col_parts_ = ceil_div(cols, block_.max_cols());
+
+  if (workers_ > 1 && batches * row_parts_ * col_parts_ < 32 * workers_) {
+    const Index strips = ceil_div(rows, row_step_), panels = ceil_div(cols, col_step_);
+    const Index fewest_rows = row_parts_, fewest_cols = col_parts_;
+    double best = std::numeric_limits<double>::infinity();
+    for (Index down = fewest_rows; down <= lesser(strips, fewest_rows + workers_); ++down) {
+      const Index fewest_rounds = ceil_div(batches * down * fewest_cols, workers_);
+      for (Index rounds = fewest_rounds; rounds <= fewest_rounds + 1; ++rounds) {
+        const Index across = lesser(panels, rounds * workers_ / (batches * down));
+        // Each block pays to bring in its rows of A and its columns of B.
+        const auto height = static_cast<double>(ceil_div(strips, down) * row_step_ + 8);
+        const auto width = static_cast<double>(ceil_div(panels, across) * col_step_ + 8);
+        const double time =
+            static_cast<double>(ceil_div(batches * down * across, workers_)) * height * width;
+        if (time < best) {
+          best = time;
+          row_parts_ = down;
+          col_parts_ = across;
+        }
+      }
+    }
+  }
+  tasks_ = batches * row_parts_ * col_parts_;
+  workers_ = static_cast<int>(lesser(workers_, tasks_));
+}
+
+std::string MatmulSchedule::describe() const {
+  return concat("matmul ", problem_.operands.a.dtype, " ", problem_.batches, " of ", problem_.rows,
+                "x", problem_.depth, "x", problem_.cols, problem_.transposed ? " transposed" : "",
+                " on ", name_of(isa_), ": ", name_of(block_.method()), ", depth ",
+                block_.block_depth(), ", ", row_parts_, "x", col_parts_, " blocks, ", workers_,
+                " threads");
+}
+
+void MatmulSchedule::run(const void* a, const void* b, const void* bias, void* out,
+                         Workspace workspace) const {
+  const Scratch scratch("matmul", scratch_bytes(), workspace);
+  const Index blocks = row_parts_ * col_parts_;
+  // Tiny products go out in runs, or the threads would queue at the task counter.
+  const Index runs = workers_ > 1 ? lesser(tasks_, 64 * workers_) : 1;
+  parallel_for(runs, workers_, [&](Index run, int worker) {
+    const Range tasks = split_range(tasks_, runs, run);
+    for (Index task = tasks.begin; task < tasks.end; ++task) {
+      Index batch = task;
+      Range rows{0, problem_.rows}, cols{0, problem_.cols};
+      if (blocks > 1) {
+        batch = task / blocks;
+        rows = split_range(problem_.rows, row_parts_, task % blocks / col_parts_, row_step_);
+        cols = split_range(problem_.cols, col_parts_, task % col_parts_, col_step_);
+      }
+      block_.run(problem_.operands_at(batch, a, b, bias, out), rows, cols,
+                 scratch.data() + worker * block_.scratch_bytes());
+    }
+  });
+}
+
+}  // namespace tilewright

@@ -1,0 +1,67 @@
+// The one blocked loop nest: a block of a matrix product, from the caller's matrices to its output.
+#pragma once
+
+#include <cstddef>
+
+#include "tile/kernels.hpp"
+
+namespace tilewright {
+
+/// How the tiles get at B.
+enum class Method {
+  packed,    ///< Packs a block of B into L2 for many rows to share.
+  streamed,  ///< Few rows; reads a row-major or prepacked B once.
+  dots,      ///< Few rows; reads a column-major B once.
+};
+
+const char* name_of(Method method);
+
+/// out = activation(alpha·a·b + bias + beta·out). With beta = 0, `out` is never read.
+struct ProductOperands {
+  Matrix a, b, bias, out;  ///< `bias.data` may be null.
+  double alpha = 1, beta = 0;
+  Activation activation = Activation::none;
+};
+
+/// Bytes from one panel of prepacked weights to the next.
+inline Index weight_panel_bytes(const ProductKernels& kernels, DType dtype, Index depth) {
+  return kernels.steps_for(depth) * kernels.group * kernels.panel_cols() * size_of(dtype);
+}
+
+/// A method with its block sizes and scratch. The bits of a result depend only on the kernels, the
+/// method and the whole product's shape, and never on how it is cut into blocks.
+class BlockProduct {
+ public:
+  BlockProduct() = default;
+  /// For a whole product of `rows`×`depth`×`cols`. If `prepacked`, B is in panels of its own type,
+  /// `weight_panel_bytes` apart.
+  BlockProduct(const ProductKernels& products, const SumKernels& sums, DType input, Method method,
+               Index rows, Index depth, Index cols, bool prepacked);
+
+  Method method() const { return method_; }
+  Index max_rows() const { return max_rows_; }
+  Index max_cols() const { return max_cols_; }
+  Index block_depth() const { return block_depth_; }
+  Index scratch_bytes() const { return scratch_bytes_; }
+
+  /// Computes one block of at most `max_rows()`×`max_cols()`, whose columns start on a panel.
+  void run(const ProductOperands& operands, Range rows, Range cols, std::byte* scratch) const;
+
+ private:
+  struct Pass;
+  void choose_blocks(Index rows, Index cols);
+  Panels prepare_b(const Pass& pass, Index first_col) const;
+  void multiply_streamed(const Pass& pass, TileProduct product) const;
+  void multiply_dots(const Pass& pass, const TileProduct& product) const;
+  void finish(const ProductOperands& operands, Rows sums, Range rows, Range cols) const;
+
+  const ProductKernels* products_ = nullptr;
+  const SumKernels* sums_ = nullptr;
+  DType input_ = DType::f32;
+  Method method_ = Method::packed;
+  bool prepacked_ = false, b_is_cold_ = false;
+  Index depth_ = 0, block_depth_ = 0, max_rows_ = 0, max_cols_ = 0, group_rows_ = 0;
+  Index a_offset_ = 0, sums_offset_ = 0, row_offsets_offset_ = 0, scratch_bytes_ = 0;
+};
+
+}  // namespace tilewright

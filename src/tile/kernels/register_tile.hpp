@@ -1,0 +1,107 @@
+// The register tile: a block of sums that stays in registers while operands stream past it.
+#pragma once
+
+#include "simd/atoms.hpp"
+#include "tile/kernels.hpp"
+
+namespace tilewright::TW_ISA {
+
+/// With a row of B and one broadcast of A, the sums of a full tile leave a register or so free.
+inline constexpr int kTileRows = 6;
+inline constexpr int kTileVectors = kVectorRegisters / 8;
+inline constexpr int kPanelBytes = kTileVectors * kVectorBytes;
+
+/// Walks up to six rows with two pointers and x86's scaled addressing.
+class RowCursor {
+ public:
+  TW_INLINE explicit RowCursor(Rows rows)
+      : upper_(rows.data), lower_(rows.data + 3 * rows.stride), stride_(rows.stride) {}
+
+  TW_INLINE const std::byte* row(int index) const {
+    return (index < 3 ? upper_ : lower_) + index % 3 * stride_;
+  }
+  TW_INLINE void advance(Index bytes) {
+    upper_ += bytes;
+    lower_ += bytes;
+    // Or the compiler keeps a pointer for each row, and runs out of registers.
+    asm("" : "+r"(upper_), "+r"(lower_));
+  }
+
+ private:
+  const std::byte *upper_, *lower_;
+  Index stride_;
+};
+
+template <class Mac, int Height, int Width>
+struct RegisterTile {
+  using Sum = typename Mac::Sum;
+  using Words = typename Mac::Words;
+
+  Words sums[Height][Width];
+
+  /// Starts the tile whose first row is `row` of the product.
+  TW_INLINE RegisterTile(const TileProduct& product, Index row) {
+    TW_UNROLL for (int r = 0; r < Height; ++r) {
+      Words start{};
+      if constexpr (Mac::kOffsetB) {
+        start = splat(static_cast<const Sum*>(product.row_offsets)[row + r]);
+      }
+      TW_UNROLL for (int v = 0; v < Width; ++v) sums[r][v] = start;
+    }
+  }
+
+  /// One step: the word at `a_offset` bytes into each row of A, times a row of B.
+  TW_INLINE void multiply_add(const RowCursor& a, Index a_offset, const Words (&b)[Width]) {
+    TW_UNROLL for (int r = 0; r < Height; ++r) {
+      const Words word = splat(load_as<Sum>(a.row(r) + a_offset));
+      TW_UNROLL for (int v = 0; v < Width; ++v) {
+        sums[r][v] = Mac::multiply_add(sums[r][v], word, b[v]);
+      }
+    }
+  }
+
+  /// Adds the addend and stores, `offset` bytes into the product's rows from `row` on.
+  TW_INLINE void finish(const TileProduct& product, Index row, Index offset) {
+    if (product.addend.data != nullptr) {
+      const RowCursor addend(product.addend.from(row, offset));
+      TW_UNROLL for (int r = 0; r < Height; ++r) {
+        TW_UNROLL for (int v = 0; v < Width; ++v) {
+          sums[r][v] = wrapping_add(sums[r][v], load_as<Words>(addend.row(r) + v * kVectorBytes));
+        }
+      }
+    }
+    const Rows out = product.out.from(row, offset);
+    TW_UNROLL for (int r = 0; r < Height; ++r) {
+      TW_UNROLL for (int v = 0; v < Width; ++v) {
+        store(out.row<std::byte>(r) + v * kVectorBytes, sums[r][v]);
+      }
+    }
+  }
+};
+
+/// Cuts `rows` into strips of at most `Tallest` rows whose heights differ by at most one, since a
+/// thin last strip would wait on the instruction's latency. Calls `run(height, range)` for each of
+/// the two heights.
+template <int Tallest, class Run>
+TW_INLINE void for_each_strip_height(Index rows, const Run& run) {
+  if (rows <= Tallest) return run(rows, Range{0, rows});
+  const auto strips = static_cast<std::uint32_t>(ceil_div(rows, Tallest));
+  const Index height = static_cast<std::uint32_t>(rows) / strips;
+  const Index split = (rows - height * strips) * (height + 1);
+  if (split > 0) run(height + 1, Range{0, split});
+  run(height, Range{split, rows});
+}
+
+/// A table of `Entry::get<1>()` to `Entry::get<Count>()`, indexed from 1.
+template <class Entry, int Count>
+struct SizeTable {
+  decltype(Entry::template get<1>()) entries[Count];
+
+  constexpr SizeTable() : SizeTable(std::make_integer_sequence<int, Count>()) {}
+  template <int... I>
+  constexpr explicit SizeTable(std::integer_sequence<int, I...>)
+      : entries{Entry::template get<I + 1>()...} {}
+  TW_INLINE constexpr const auto& operator[](Index size) const { return entries[size - 1]; }
+};
+
+}  // namespace tilewright::TW_ISA
