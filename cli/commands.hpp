@@ -5,4 +5,7 @@
 
 namespace tilewright::cli {
 
+void add_info_command(CLI::App& app);
+void add_bench_command(CLI::App& app);
+
 }  // namespace tilewright::cli

@@ -11,6 +11,8 @@ int main(int argc, char** argv) {
                "tilewright");
   app.set_version_flag("--version", version());
   app.require_subcommand(1);
+  cli::add_info_command(app);
+  cli::add_bench_command(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -26,12 +26,12 @@ double matmul_at(const View& a, const View& b, const View& before, const MatmulO
   const Dims batch = index.first(index.size() - has_rows - has_cols);
   const Index a_start = has_rows ? offset_of(a, extended(batch, {index[batch.size()], 0})) : 0;
   const Index b_start = has_cols ? offset_of(b, extended(batch, {0, index.from_end(1)})) : 0;
-  double sum = 0;
+  long double products = 0;
   for (Index k = 0; k < a.shape.from_end(1); ++k) {
-    sum += get_at(a, a_start + k * a.strides.from_end(1)) *
-           get_at(b, b_start + k * b.strides.from_end(1 + has_cols));
+    products += get_at(a, a_start + k * a.strides.from_end(1)) *
+                get_at(b, b_start + k * b.strides.from_end(1 + has_cols));
   }
-  sum *= options.alpha;
+  double sum = static_cast<double>(products) * options.alpha;
   if (options.bias) sum += get(*options.bias, index);
   if (options.beta != 0) sum += options.beta * get(before, index);
   return activate(sum, options.activation);

@@ -2,10 +2,13 @@
 
 namespace tilewright::testing {
 
-void IsaTest::SetUp() {
-  if (GetParam() > cpu_info().best_isa) GTEST_SKIP();
-  set_max_isa(GetParam());
+std::vector<Isa> supported_isas() {
+  std::vector<Isa> isas;
+  for (int level = 0; Isa(level) <= cpu_info().best_isa; ++level) isas.push_back(Isa(level));
+  return isas;
 }
+
+void IsaTest::SetUp() { set_max_isa(GetParam()); }
 
 void IsaTest::TearDown() {
   set_max_isa(cpu_info().best_isa);

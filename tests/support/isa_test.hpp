@@ -5,12 +5,16 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "tilewright/runtime.hpp"
 
 namespace tilewright::testing {
 
-/// Runs each test with one instruction set active, and skips the sets that this CPU lacks.
+/// Those that this CPU has. `make test-avx512` emulates one that has them all.
+std::vector<Isa> supported_isas();
+
+/// Runs each test with one instruction set active.
 class IsaTest : public ::testing::TestWithParam<Isa> {
  protected:
   void SetUp() override;
@@ -27,8 +31,7 @@ class IsaTest : public ::testing::TestWithParam<Isa> {
 }  // namespace tilewright::testing
 
 /// Declares a suite whose TEST_P cases run once on each instruction set.
-#define TW_ISA_SUITE(Suite)                                                                \
-  class Suite : public ::tilewright::testing::IsaTest {};                                  \
-  INSTANTIATE_TEST_SUITE_P(                                                                \
-      , Suite, ::testing::Values(Isa::portable, Isa::avx2, Isa::avx512, Isa::avx512_bf16), \
-      [](const auto& test) { return std::string(name_of(test.param)); })
+#define TW_ISA_SUITE(Suite)                                                                       \
+  class Suite : public ::tilewright::testing::IsaTest {};                                         \
+  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::ValuesIn(::tilewright::testing::supported_isas()), \
+                           [](const auto& test) { return std::string(name_of(test.param)); })

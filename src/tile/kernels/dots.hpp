@@ -76,20 +76,13 @@ void multiply_dot_tile(const DotProduct& product, Index row, Index col, DotPrefe
   }
 }
 
-template <class Atom>
-struct DotsOfHeight {
-  template <int Height>
-  static constexpr auto get() {
-    return &multiply_dot_tile<Atom, Height>;
-  }
-};
-
 /// A few columns stay in L1 while the strips of A pass by them. The strips share the prefetching of
 /// the next columns between them, which keeps the memory busy all the time.
 template <class Atom>
 void multiply_dots(const DotProduct& product) {
   constexpr int kTallest = (kVectorRegisters - 1 - Atom::kTemporaries) / (kDotWidth<2> + 1);
-  static constexpr SizeTable<DotsOfHeight<Atom>, kTallest> kTiles;
+  static constexpr auto kTiles =
+      for_sizes<kTallest>([](auto height) { return &multiply_dot_tile<Atom, height()>; });
   constexpr Index kInputBytes = sizeof(typename Atom::Input);
   const Index width = product.rows == 1 ? kDotWidth<1> : kDotWidth<2>;
   const Index column_bytes = product.b_columns.row_stride * kInputBytes;
@@ -99,8 +92,8 @@ void multiply_dots(const DotProduct& product) {
   const Index share = product.depth * kInputBytes / strips;
 
   for (Index col = 0; col < product.cols; col += width) {
-    const Index next =
-        col + width < product.cols ? width * column_bytes : product.next_b_bytes - col * column_bytes;
+    const Index next = col + width < product.cols ? width * column_bytes
+                                                  : product.next_b_bytes - col * column_bytes;
     for (Index strip = 0, row = 0; strip < strips; ++strip) {
       const Index rows = height + (strip < taller);
       // A strip of one row is twice as wide as the others, and always the last.

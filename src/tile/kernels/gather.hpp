@@ -48,11 +48,11 @@ TW_INLINE void transpose_vectors(Extent lines, Extent vectors, Index target_line
     }
     for (; v < vectors.all; ++v) {
       V square[kSide];
-      _Pragma("GCC unroll 1") for (int i = 0; i < kSide; ++i) {
+      for (int i = 0; i < kSide; ++i) {
         square[i] = line + i < lines.all ? read(line + i, v, AtEdge()) : V{};
       }
       transpose(square);
-      _Pragma("GCC unroll 1") for (int i = 0; i < lesser(kSide, target_lines - v * kSide); ++i) {
+      for (int i = 0; i < lesser(kSide, target_lines - v * kSide); ++i) {
         write(v * kSide + i, line / kSide, square[i], AtEdge());
       }
     }

@@ -64,24 +64,15 @@ void multiply_tiles(const TileProduct& product, Range rows, Range panels) {
 }
 
 template <class Mac, int Height>
-struct TilesOfWidth {
-  template <int Width>
-  static constexpr auto get() {
-    return &multiply_tiles<Mac, Height, Width>;
-  }
-};
-
-template <class Mac>
-struct TilesOfHeight {
-  template <int Height>
-  static constexpr auto get() {
-    return SizeTable<TilesOfWidth<Mac, Height>, kTileVectors>();
-  }
-};
+inline constexpr auto kTilesByWidth = for_sizes<kTileVectors>([](auto width) {
+  return &multiply_tiles<Mac, Height, width()>;
+});
 
 /// Indexed by height, then width.
 template <class Mac>
-inline constexpr SizeTable<TilesOfHeight<Mac>, kTileRows> kTileMultiplies;
+inline constexpr auto kTileMultiplies = for_sizes<kTileRows>([](auto height) {
+  return kTilesByWidth<Mac, height()>;
+});
 
 template <class Mac>
 void multiply(const TileProduct& product) {

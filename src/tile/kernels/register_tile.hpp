@@ -92,16 +92,21 @@ TW_INLINE void for_each_strip_height(Index rows, const Run& run) {
   run(height, Range{split, rows});
 }
 
-/// A table of `Entry::get<1>()` to `Entry::get<Count>()`, indexed from 1.
+/// A kernel for each size from 1 to `Count`.
 template <class Entry, int Count>
 struct SizeTable {
-  decltype(Entry::template get<1>()) entries[Count];
-
-  constexpr SizeTable() : SizeTable(std::make_integer_sequence<int, Count>()) {}
-  template <int... I>
-  constexpr explicit SizeTable(std::integer_sequence<int, I...>)
-      : entries{Entry::template get<I + 1>()...} {}
-  TW_INLINE constexpr const auto& operator[](Index size) const { return entries[size - 1]; }
+  Entry entries[Count];
+  TW_INLINE constexpr const Entry& operator[](Index size) const { return entries[size - 1]; }
 };
+
+/// Fills the table with `make(size)`, where each size is a `std::integral_constant`.
+template <int Count, class Make>
+constexpr auto for_sizes(Make make) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) {
+    using Entry = decltype(make(std::integral_constant<int, 1>()));
+    return SizeTable<Entry, Count>{{make(std::integral_constant<int, I + 1>())...}};
+  }
+  (std::make_integer_sequence<int, Count>());
+}
 
 }  // namespace tilewright::TW_ISA

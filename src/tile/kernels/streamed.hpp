@@ -56,8 +56,8 @@ void stream_panels(const StreamedProduct& product) {
   const Index panels = product.vectors / kTileVectors, panel_stride = product.b.panel_stride;
   const Index span = panels * panel_stride;
   const bool along_rows = !product.b_is_packed;
-  const Index lead = lesser(
-      span, round_up(greater(kStreamAheadBytes / (product.steps * Atom::kGroup), 256), 64));
+  const Index lead =
+      lesser(span, round_up(greater(kStreamAheadBytes / (product.steps * Atom::kGroup), 256), 64));
   // Where the same lines are in a tile that runs a little later.
   const auto ahead_of = [&](Index panel) TW_INLINE_LAMBDA {
     if (!along_rows) return product.next_b_bytes;
@@ -92,20 +92,18 @@ void stream_panels(const StreamedProduct& product) {
 }
 
 template <class Atom, bool Packed>
-struct StreamsOfHeight {
-  template <int Height>
-  static constexpr auto get() {
-    return &stream_panels<Atom, Height, Packed>;
-  }
-};
+inline constexpr auto kStreams = for_sizes<kTileRows>([](auto height) {
+  return &stream_panels<Atom, height(), Packed>;
+});
 
 template <class Atom>
 void multiply_streamed(const StreamedProduct& product) {
   // With one operand to a word, both forms of B read alike.
-  static constexpr SizeTable<StreamsOfHeight<Atom, true>, kTileRows> kPacked;
-  static constexpr SizeTable<StreamsOfHeight<Atom, Atom::kGroup == 1>, kTileRows> kRowMajor;
-  const Index height = ceil_div(product.rows, ceil_div(product.rows, kTileRows));
-  (product.b_is_packed ? kPacked[height] : kRowMajor[height])(product);
+  const auto& streams =
+      product.b_is_packed ? kStreams<Atom, true> : kStreams<Atom, Atom::kGroup == 1>;
+  const auto rows = static_cast<std::uint32_t>(product.rows);
+  const std::uint32_t strips = (rows + kTileRows - 1) / kTileRows;
+  streams[(rows + strips - 1) / strips](product);
 }
 
 }  // namespace tilewright::TW_ISA
