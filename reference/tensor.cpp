@@ -126,13 +126,23 @@ Dims extended(Dims index, std::initializer_list<Index> more) {
   return index;
 }
 
+MutableView parts_of(const View& array) {
+  MutableView parts(const_cast<void*>(array.data), array);
+  if (array.dtype != DType::c64 && array.dtype != DType::c128) return parts;
+  parts.dtype = array.dtype == DType::c64 ? DType::f32 : DType::f64;
+  for (int axis = 0; axis < array.rank(); ++axis) parts.strides[axis] *= 2;
+  parts.shape.push_back(2);
+  parts.strides.push_back(1);
+  return parts;
+}
+
 void fill(const MutableView& view, double value) {
   generate(view, [value] { return value; });
 }
 
 void fill_random(const MutableView& view, std::uint64_t seed) {
   std::mt19937_64 engine(seed);
-  generate(view, [&] {
+  generate(parts_of(view), [&] {
     const double unit = static_cast<double>(static_cast<std::int64_t>(engine())) * 0x1p-63;
     if (view.dtype == DType::boolean) return unit < 0 ? 0.0 : 1.0;
     return epsilon_of(view.dtype) > 0 ? unit : std::floor(unit * 128);
@@ -147,6 +157,9 @@ double epsilon_of(DType dtype) {
 
 double relative_error(const View& actual, const View& expected) {
   if (actual.shape != expected.shape) return kInfinity;
+  if (const View parts = parts_of(expected); parts.dtype != expected.dtype) {
+    return relative_error(parts_of(actual), parts);
+  }
   double error = 0, norm = 0;
   for_each_index(expected.shape, [&](const Dims& index) {
     const double got = get(actual, index), wanted = get(expected, index);

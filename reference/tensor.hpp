@@ -30,6 +30,10 @@ void for_each_index(const Dims& shape, const std::function<void(const Dims&)>& v
 /// `index` followed by `more`.
 Dims extended(Dims index, std::initializer_list<Index> more);
 
+/// A complex array as a real one with a last axis of the two parts. A real one stays as it is.
+/// `fill_random` and `relative_error` take complex arrays through it.
+MutableView parts_of(const View& array);
+
 void fill(const MutableView& view, double value);
 /// Uniform in [-1, 1) for floating types, and over the whole range for int8 and bool.
 void fill_random(const MutableView& view, std::uint64_t seed);

@@ -2,3 +2,4 @@
 #pragma once
 
 #include "tilewright/c/core.h"
+#include "tilewright/c/fft.h"

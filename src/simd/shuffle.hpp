@@ -45,10 +45,10 @@ TW_INLINE void swap_blocks(V (&rows)[N]) {
   }
 }
 
-/// Transposes a square of 32- or 64-bit lanes.
+/// Transposes a square of 32- or 64-bit lanes, or each of several squares that lie side by side.
 template <class V, int N>
 TW_INLINE void transpose(V (&rows)[N]) {
-  static_assert(N == kLanesOf<V> && sizeof(LaneOf<V>) >= 4);
+  static_assert(kLanesOf<V> % N == 0 && sizeof(LaneOf<V>) >= 4);
   if constexpr (sizeof(LaneOf<V>) == 4 && N >= 4) {
     TW_UNROLL for (int row = 0; row < N; row += 4) {
       interleave<4, 1>(rows[row], rows[row + 2]);

@@ -1,0 +1,150 @@
+// The FFT's kernels.
+//
+// They work on *panels*. A panel holds as many lines (sequences to transform) as a vector has
+// lanes, as an array of *points*: a vector of real parts followed by a vector of imaginary parts.
+// Each lane is an independent transform, so butterflies need no shuffles and serve any width.
+// Callers' memory holds *pairs* (re, im). Every stride and offset is in bytes.
+#pragma once
+
+#include <cstddef>
+
+#include "base/arithmetic.hpp"
+#include "simd/dispatch.hpp"
+
+namespace tilewright {
+namespace fourier {
+
+/// Element j of line l is at `data + j·step + l·pitch`.
+struct Lines {
+  std::byte* data;
+  Index step, pitch;
+
+  TW_INLINE Lines from(Index line) const { return {data + line * pitch, step, pitch}; }
+};
+
+/// A loop over butterflies: its length, and how far each round moves the three addresses.
+struct Sweep {
+  Index count, in, out, table;
+};
+
+/// Butterflies of one radix. Leg 0 is read at `in`, and leg r at `in + in_wrap + r·in_leg`, which
+/// lets an inverse transform be a forward one that reads its legs backwards.
+struct Pass {
+  const std::byte* in;
+  std::byte* out;
+  Index in_wrap, in_leg, out_leg;
+  Sweep outer, inner;
+  /// For a first pass, an `Index` that is added to `out`. For the others, the twiddles of the legs
+  /// from 1 up.
+  const std::byte* table;
+  /// For radices without a kernel of their own: the radix, and the cosines and sines of 2πjk/radix,
+  /// as [k pair][j][k in pair] for j and k from 1 to radix/2.
+  Index radix;
+  const std::byte* roots;
+  /// Applied by passes that write pairs.
+  double scale;
+  /// How far ahead to prefetch the pairs that are read or written, if not 0.
+  Index ahead;
+};
+using PassKernel = void (*)(const Pass&);
+
+/// The middle of a four-step transform: multiplies a panel of columns by twiddles and transposes
+/// it into the panels of the second stage. Where `length` is no multiple of the lanes, the last of
+/// those overlaps the one before.
+struct Turn {
+  std::byte* columns;
+  std::byte* rows;  ///< The point of the first column in the first second-stage panel.
+  Index length, rows_panel;
+  const std::byte* twiddles;  ///< A panel.
+  /// If not null, twiddle k is `coarse[k]·(1 + twiddles[k])`, and `coarse` holds pairs.
+  const std::byte* coarse;
+};
+
+/// The whole first stage of four-step transforms whose columns are one butterfly long.
+struct Head {
+  Lines in;
+  Index count, columns;
+  std::byte* rows;
+  Index rows_panel, rows_line;
+  const std::byte* twiddles;  ///< A panel for each vector of columns.
+  Index in_wrap, in_leg;
+};
+
+struct RadixKernels {
+  PassKernel first, first_from_pairs, twiddled, twiddled_to_pairs;
+  /// These two exist for few radices. `only_to_pairs` is a first pass that is also the last.
+  PassKernel only_to_pairs;
+  void (*head)(const Head&);
+};
+
+inline constexpr int kMaxUnrolledRadix = 16;
+inline constexpr int kMaxRadix = 127;
+
+struct PassKernels {
+  /// Null where a radix has none. Entry 0 serves any odd radix up to `kMaxRadix`.
+  RadixKernels radix[kMaxUnrolledRadix + 1];
+};
+
+/// A copy between `count` lines and consecutive panels.
+struct Transfer {
+  Lines lines;
+  Index count, length;
+  /// Real lines give imaginary parts of zero, and take only real parts.
+  bool real;
+  Index imaginary;  ///< From an element's real part to its imaginary part.
+  std::byte* panels;
+  Index panel_bytes;
+  /// Only for a scatter: a factor or, for a single panel, twiddles as in `Turn` if not null.
+  double scale = 1;
+  const std::byte* twiddles = nullptr;
+  const std::byte* coarse = nullptr;
+};
+
+/// Converts between the spectrum of 2·half real values and that of the same values read as `half`
+/// pairs: with s and d the sum and difference of in[k] and conj(in[half − k]), out[k] is
+/// weight·s + w·d, and out[half − k] is conj(weight·s − w·d).
+struct Untangle {
+  const std::byte* in;
+  std::byte* out;
+  Index half;
+  Range range;  ///< Of k, within [1, half/2]. The one that starts at 1 does k = 0 as well.
+  bool to_real;
+  /// w for each k of the range, as (re, re) and as (−im, im).
+  const std::byte *cosines, *sines;
+  /// If not null, two doubles: a further factor of every w.
+  const double* rotation;
+};
+
+inline constexpr Index kCoarseRun = 32;
+
+struct PanelKernels {
+  int lanes;
+  /// Which of a panel's lines each lane holds.
+  int line_in_lane[16];
+  void (*gather)(const Transfer&);
+  void (*scatter)(const Transfer&);
+  void (*turn)(const Turn&);
+  /// Undoes `turn`, given coarse twiddles.
+  void (*turn_back)(const Turn&);
+  /// Multiplies points by as many points, or by as many pairs that all lanes share.
+  void (*multiply)(std::byte* panel, const std::byte* factors, Index length);
+  void (*multiply_shared)(std::byte* panel, const std::byte* factors, Index length);
+  /// out[i] = a[i]·b[i], all pairs.
+  void (*multiply_pairs)(const std::byte* a, const std::byte* b, std::byte* out, Index length);
+  /// out[i·kCoarseRun + j] = high[i]·low[j], all pairs.
+  void (*outer_product)(const std::byte* high, Index count, const std::byte* low, std::byte* out);
+  /// out[i] = in[order[i]], and out[order[i]] = in[i], on points.
+  void (*permute)(const std::byte* in, std::byte* out, const Index* order, Index length);
+  void (*permute_back)(const std::byte* in, std::byte* out, const Index* order, Index length);
+  /// out = a + b, on one point.
+  void (*add_point)(const std::byte* a, const std::byte* b, std::byte* out);
+  void (*untangle_panel)(const Untangle&);
+  void (*untangle_line)(const Untangle&);
+};
+
+}  // namespace fourier
+
+TW_DECLARE_KERNELS(const fourier::PassKernels& fft_pass_kernels(bool single));
+TW_DECLARE_KERNELS(const fourier::PanelKernels& fft_panel_kernels(bool single));
+
+}  // namespace tilewright

@@ -1,0 +1,69 @@
+// Chooses algorithms from a model of their cost, without measuring, and builds them.
+#pragma once
+
+#include <unordered_map>
+
+#include "fft/passes.hpp"
+#include "fft/transform.hpp"
+
+namespace tilewright::fourier {
+
+/// How a panel is transformed, and the cycles that it takes.
+struct PanelChoice {
+  enum Method { passes, rader, bluestein } method;
+  Index inner_length;
+  double cycles;
+};
+
+/// How a line is transformed, and the cycles that it takes.
+struct Choice {
+  enum Method { lanes, short_line, four_step, chirp, half_length, staged } method;
+  double cycles;
+  Index p = 0, q = 0;
+};
+
+class Planner {
+ public:
+  Planner(bool single, Isa isa) : machine(single, isa) {}
+
+  Choice choose(const Problem& problem);
+  PanelChoice choose_for_panel(Index length, Index inputs, Index outputs);
+
+  TransformPointer build(const Problem& problem);
+  /// For a length with no prime factor over `kMaxRadix`.
+  Passes passes(Index length, int sign);
+  /// The two stages of a complex problem whose length is split as P·(length/P).
+  Problem first_stage(const Problem& whole, Index p) const;
+  Problem second_stage(const Problem& whole, Index p) const;
+
+  const Machine machine;
+  TableMemory memory;
+
+ private:
+  struct Factoring {
+    double cycles;  ///< For each point. Infinite if a prime factor is too large.
+    int radix;
+  };
+  Factoring factoring(Index length);
+  double pass_cycles(int radix) const;
+  double passes_cycles(Index length);
+  double copy_cycles(const Problem& problem) const;
+  double lanes_cycles(const Problem& problem);
+  void consider_splits(const Problem& problem, Choice& best);
+  void consider_chirp(const Problem& problem, Choice& best);
+
+  std::unordered_map<Index, Factoring> factorings_;
+};
+
+// The algorithms, each in the file of its name.
+TransformPointer make_short_line(Planner& planner, const Problem& problem, Index p);
+TransformPointer make_chirp(Planner& planner, const Problem& problem, Index p, Index q);
+TransformPointer make_half_length(Planner& planner, const Problem& problem);
+
+/// The contiguous complex problem inside a real one of even length.
+Problem half_length_problem(const Problem& real);
+
+/// The smallest length from `length` up with no prime factor over 7.
+Index next_smooth(Index length);
+
+}  // namespace tilewright::fourier

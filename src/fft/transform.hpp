@@ -1,0 +1,72 @@
+// What every algorithm offers: one-dimensional transforms of a batch of lines.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "fft/tables.hpp"
+#include "parallel/parallel.hpp"
+
+namespace tilewright::fourier {
+
+/// Real transforms pair `length` real values with `length/2 + 1` complex ones.
+enum class Form { complex, from_real, to_real };
+
+/// What is adjacent in memory: a line's elements, neighbouring lines, or neither.
+enum class Access { along, across, scattered };
+
+struct Problem {
+  Form form = Form::complex;
+  Index length = 1;
+  int sign = -1;
+  double scale = 1;
+  /// How many lines come at a time. It guides the choice, and any count works.
+  Index count = 1;
+  /// `along` is a promise about every run. The others are hints.
+  Access in = Access::along, out = Access::along;
+  /// Whether the output may be the input. Only for the complex form.
+  bool in_place = false;
+  /// Whether the lines come from beyond the core's own cache.
+  bool far = false;
+
+  Index inputs() const { return form == Form::to_real ? length / 2 + 1 : length; }
+  Index outputs() const { return form == Form::from_real ? length / 2 + 1 : length; }
+};
+
+/// The threads that a call may use, and the scratch for all of them.
+struct Team {
+  std::byte* scratch;
+  int workers;
+};
+
+class Transform {
+ public:
+  virtual ~Transform() = default;
+
+  /// The result has the same bits for any number of workers.
+  virtual void run(Lines in, Lines out, Index count, Team team) const = 0;
+  /// A multiple of the cache line.
+  virtual Index scratch_bytes(int workers) const = 0;
+  /// The number of lines that are best run together.
+  virtual Index grain() const { return 1; }
+  /// Whether `run` puts more than one worker to use.
+  virtual bool threaded() const { return false; }
+  virtual std::string describe() const = 0;
+};
+using TransformPointer = std::unique_ptr<const Transform>;
+
+// Empirical: enough tasks to even out threads of different speeds.
+inline constexpr Index kTasksPerWorker = 8;
+
+/// Calls `body(range, scratch)` on parts of [0, count) that start at multiples of `grain`, with
+/// `bytes_each` of the team's scratch.
+template <class Body>
+void share(Index count, Index grain, Team team, Index bytes_each, const Body& body) {
+  if (team.workers == 1) return body(Range{0, count}, team.scratch);
+  const Index tasks = lesser(ceil_div(count, grain), team.workers * kTasksPerWorker);
+  parallel_for(tasks, team.workers, [&](Index task, int worker) {
+    body(split_range(count, tasks, task, grain), team.scratch + worker * bytes_each);
+  });
+}
+
+}  // namespace tilewright::fourier
