@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "base/arithmetic.hpp"
+#include "base/errors.hpp"
 #include "tilewright/runtime.hpp"
 
 namespace tilewright {
@@ -21,24 +22,30 @@ std::optional<int> quota_in(const std::string& folder) {
 
 }  // namespace
 
-std::optional<int> cgroup_cpu_quota(const std::string& root) {
-  std::optional<int> tightest;
+std::vector<std::string> cgroup_folders(const std::string& controller, const std::string& root) {
+  std::vector<std::string> folders;
   std::ifstream memberships(root + "/proc/self/cgroup");
   std::string id, controllers, path;
   while (std::getline(memberships, id, ':') && std::getline(memberships, controllers, ':') &&
          std::getline(memberships, path)) {
     const bool unified = controllers.empty();
-    if (!unified && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    const std::string mount = root + (unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
-    // Any ancestor can hold the quota, and a container sees its own group at the mount's root.
+    if (!unified && concat(",", controllers, ",").find(concat(",", controller, ",")) == std::string::npos) continue;
+    const std::string mount = concat(root, "/sys/fs/cgroup", unified ? "" : "/" + controller);
+    // Any ancestor can hold a limit, and a container sees its own group at the mount's root.
     for (;;) {
-      if (const auto quota = quota_in(mount + path)) {
-        tightest = std::min(*quota, tightest.value_or(*quota));
-      }
+      folders.push_back(mount + path);
       const std::size_t slash = path.rfind('/');
       if (slash == std::string::npos) break;
       path.resize(slash);
     }
+  }
+  return folders;
+}
+
+std::optional<int> cgroup_cpu_quota(const std::string& root) {
+  std::optional<int> tightest;
+  for (const std::string& folder : cgroup_folders("cpu", root)) {
+    if (const auto quota = quota_in(folder)) tightest = std::min(*quota, tightest.value_or(*quota));
   }
   return tightest;
 }

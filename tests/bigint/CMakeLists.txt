@@ -1,0 +1,1 @@
+tilewright_test(bigint errors_test.cpp products_test.cpp)
