@@ -58,7 +58,8 @@ Remainders Remainders::operator+(const Remainders& other) const {
 
 Remainders Remainders::operator*(const Remainders& other) const {
   Remainders product;
-  for (int k = 0; k < 2; ++k) product.values[k] = Wide{values[k]} * other.values[k] % kCheckPrimes[k];
+  for (int k = 0; k < 2; ++k)
+    product.values[k] = Wide{values[k]} * other.values[k] % kCheckPrimes[k];
   return product;
 }
 

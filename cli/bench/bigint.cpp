@@ -17,7 +17,8 @@ Workload make_bigint(Index a_bits, Index b_bits) {
     reference::Limbs a, b, product;
   };
   const Index a_size = ceil_div(a_bits, 64), b_size = b_bits == 0 ? a_size : ceil_div(b_bits, 64);
-  check_available_memory("bench", 16 * (a_size + b_size) + bigint::Plan(a_size, b_size).workspace_bytes());
+  check_available_memory("bench",
+                         16 * (a_size + b_size) + bigint::Plan(a_size, b_size).workspace_bytes());
   const std::shared_ptr<Data> data(new Data{reference::random_limbs(a_size, 1),
                                             reference::random_limbs(b_bits == 0 ? 0 : b_size, 2),
                                             reference::Limbs(a_size + b_size)});

@@ -45,10 +45,12 @@ Dims parse_sizes(const std::string& text, int count, const char* pattern);
 DType parse_dtype(const std::string& text);
 const char* short_name(DType dtype);
 
+WorkloadSource add_bigint_options(CLI::App& command);
 WorkloadSource add_matmul_options(CLI::App& command);
 
 inline constexpr BenchOperation kBenchOperations[] = {
     {"matmul", "Matrix products", add_matmul_options},
+    {"bigint", "Products of big integers", add_bigint_options},
 };
 
 }  // namespace tilewright::cli

@@ -1,5 +1,6 @@
 /* The C interface. */
 #pragma once
 
+#include "tilewright/c/bigint.h"
 #include "tilewright/c/core.h"
 #include "tilewright/c/fft.h"

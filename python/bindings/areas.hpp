@@ -7,6 +7,7 @@ namespace tilewright::python {
 
 namespace nb = nanobind;
 
+void bind_bigint(nb::module_& module);
 void bind_runtime(nb::module_& module);
 
 }  // namespace tilewright::python

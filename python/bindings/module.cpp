@@ -22,5 +22,6 @@ NB_MODULE(_core, module) {
   using namespace tilewright::python;
   import_numpy();
   nb::register_exception_translator(translate_error);
+  bind_bigint(module);
   bind_runtime(module);
 }

@@ -44,8 +44,10 @@ void unpack_block(const Limb* limbs, digit* digits) {
 
 /// Converts block by block. The last, partial one goes through padded copies.
 template <int kInBlock, int kOutBlock, class In, class Out>
-void regroup(const In* in, Index in_count, Out* out, Index out_count, void (*convert)(const In*, Out*)) {
-  for (; in_count >= kInBlock && out_count >= kOutBlock; in_count -= kInBlock, out_count -= kOutBlock) {
+void regroup(const In* in, Index in_count, Out* out, Index out_count,
+             void (*convert)(const In*, Out*)) {
+  for (; in_count >= kInBlock && out_count >= kOutBlock;
+       in_count -= kInBlock, out_count -= kOutBlock) {
     convert(in, out);
     in += kInBlock;
     out += kOutBlock;
@@ -70,7 +72,8 @@ IntDigits::IntDigits(nb::handle integer)
 }
 
 void IntDigits::to_limbs(Limb* limbs) const {
-  regroup<kBlockDigits, kBlockLimbs>(digits_, ceil_div(bits_, PyLong_SHIFT), limbs, limb_count(), pack_block);
+  regroup<kBlockDigits, kBlockLimbs>(digits_, ceil_div(bits_, PyLong_SHIFT), limbs, limb_count(),
+                                     pack_block);
 }
 
 nb::object int_from_limbs(bigint::Number magnitude, bool negative) {
@@ -79,10 +82,12 @@ nb::object int_from_limbs(bigint::Number magnitude, bool negative) {
     const nb::int_ value(magnitude.size == 0 ? 0 : magnitude.limbs[0]);
     return negative ? -value : nb::object(value);
   }
-  const Index bits = magnitude.size * kLimbBits - std::countl_zero(magnitude.limbs[magnitude.size - 1]);
+  const Index bits =
+      magnitude.size * kLimbBits - std::countl_zero(magnitude.limbs[magnitude.size - 1]);
   const Index count = ceil_div(bits, PyLong_SHIFT);
   const auto fill = [&](digit* digits) {
-    regroup<kBlockLimbs, kBlockDigits>(magnitude.limbs, magnitude.size, digits, count, unpack_block);
+    regroup<kBlockLimbs, kBlockDigits>(magnitude.limbs, magnitude.size, digits, count,
+                                       unpack_block);
   };
 #if PY_VERSION_HEX >= 0x030e0000
   void* digits = nullptr;

@@ -1,5 +1,6 @@
 """Fast compute kernels for CPUs, on NumPy arrays and PyTorch tensors."""
 
+from tilewright import bigint
 from tilewright._core import (
     __version__,
     cpu_info,
@@ -11,6 +12,7 @@ from tilewright._core import (
 
 __all__ = [
     "__version__",
+    "bigint",
     "cpu_info",
     "get_num_threads",
     "release_scratch",

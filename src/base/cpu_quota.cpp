@@ -29,7 +29,9 @@ std::vector<std::string> cgroup_folders(const std::string& controller, const std
   while (std::getline(memberships, id, ':') && std::getline(memberships, controllers, ':') &&
          std::getline(memberships, path)) {
     const bool unified = controllers.empty();
-    if (!unified && concat(",", controllers, ",").find(concat(",", controller, ",")) == std::string::npos) continue;
+    if (!unified &&
+        concat(",", controllers, ",").find(concat(",", controller, ",")) == std::string::npos)
+      continue;
     const std::string mount = concat(root, "/sys/fs/cgroup", unified ? "" : "/" + controller);
     // Any ancestor can hold a limit, and a container sees its own group at the mount's root.
     for (;;) {

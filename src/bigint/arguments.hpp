@@ -37,7 +37,8 @@ inline void check_limbs(std::string_view operation, Number product, Number a, Nu
     if (number.limbs == nullptr) fail_value(operation, name, " is a null pointer");
     if (!is_aligned(number.limbs)) fail_value(operation, name, " is not aligned to 8 bytes");
   }
-  if (product.size > 0 && ((a.size > 0 && overlap(product, a)) || (b.size > 0 && overlap(product, b)))) {
+  if (product.size > 0 &&
+      ((a.size > 0 && overlap(product, a)) || (b.size > 0 && overlap(product, b)))) {
     fail_value(operation, "the product overlaps an operand");
   }
 }

@@ -24,7 +24,8 @@ void run_checked(const Product& method, Limb* product, Number a, Number b, Works
   if (a.size < b.size) std::swap(a, b);
   if (b.size == 0) return static_cast<void>(std::fill_n(product, size, 0));
   // The product counts too, as its pages are usually still untouched.
-  if (workspace.empty()) check_available_memory(kOperation, method.scratch_bytes() + size * kLimbBytes);
+  if (workspace.empty())
+    check_available_memory(kOperation, method.scratch_bytes() + size * kLimbBytes);
   const Scratch scratch(kOperation, method.scratch_bytes(), workspace);
   method.run(product, a, b, scratch.data());
 }
@@ -38,7 +39,8 @@ void run_checked(const Product& method, Limb* product, Number a, Number b, Works
 
 /// For valid arguments with kQuickLimbs ≥ a.size ≥ b.size ≥ 1.
 [[gnu::noinline]] Limb multiply_quickly(Limb* product, Number a, Number b) {
-  if (b.size >= kKaratsubaLimbs && !prefers_karatsuba(*Machine::current().kernels, {a.size, b.size, a == b})) {
+  if (b.size >= kKaratsubaLimbs &&
+      !prefers_karatsuba(*Machine::current().kernels, {a.size, b.size, a == b})) {
     return multiply_any(product, a, b);
   }
   Limb scratch[karatsuba_scratch_limbs(kQuickLimbs)];

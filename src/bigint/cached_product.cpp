@@ -24,7 +24,8 @@ Index largest_size(const Machine& machine) { return 2 * machine.cache_words; }
 bool CachedProduct::suits(const Machine& machine, const Sizes& sizes) {
   const int bits = coefficient_bits(sizes.b, machine.max_bits);
   const Index b = coefficients_in(sizes.b, bits);
-  return lesser(coefficients_in(sizes.a, bits) + b - 1, kLeastPieceRatio * b) <= largest_size(machine);
+  return lesser(coefficients_in(sizes.a, bits) + b - 1, kLeastPieceRatio * b) <=
+         largest_size(machine);
 }
 
 CachedProduct::CachedProduct(const Machine& machine, const Sizes& sizes, int threads)
@@ -37,8 +38,9 @@ CachedProduct::CachedProduct(const Machine& machine, const Sizes& sizes, int thr
   size_ = std::clamp(power_of_two_from(worthwhile), kernels_.granule, largest_size(machine));
   pitch_ = size_ + kPadding;
   piece_limbs_ = lesser(sizes.a, (size_ - b_length_ + 1) * bits_ / kLimbBits);
-  workers_ = static_cast<int>(lesser(lesser(threads, kPrimeCount),
-                    workers_for(transform_nanoseconds(kernels_, lesser(length, size_)) / kPrimeCount)));
+  workers_ = static_cast<int>(
+      lesser(lesser(threads, kPrimeCount),
+             workers_for(transform_nanoseconds(kernels_, lesser(length, size_)) / kPrimeCount)));
   moduli_ = &Moduli::get(kernels_, size_ / kLeafSize);
 }
 
@@ -73,8 +75,9 @@ void CachedProduct::multiply_piece(Limb* product, Number piece, const Number* ne
 
   const auto multiply_modulo = [&](Range primes) {
     const auto split = [&](Number number, Index filled, Word* out) {
-      kernels_.split({number.limbs, number.size, bits_}, {0, filled}, moduli_->primes() + primes.begin,
-                     static_cast<int>(primes.size()), out + primes.begin * pitch_, pitch_);
+      kernels_.split({number.limbs, number.size, bits_}, {0, filled},
+                     moduli_->primes() + primes.begin, static_cast<int>(primes.size()),
+                     out + primes.begin * pitch_, pitch_);
     };
     split(piece, a_filled, scratch);
     if (new_b != nullptr) split(*new_b, b_filled, b_words);
@@ -93,8 +96,8 @@ void CachedProduct::multiply_piece(Limb* product, Number piece, const Number* ne
   const Index length = a_length + b_length_ - 1;
   const Index width = round_up(workers_ == 1 ? length : ceil_div(length, workers_), kBlockSize);
   DoubleLimb spills[kPrimeCount];
-  recombine_rows(kernels_, moduli_->recombination(bits_, size), {scratch, pitch_, width, width}, length,
-                 product, piece.size + sizes_.b, spills, workers_);
+  recombine_rows(kernels_, moduli_->recombination(bits_, size), {scratch, pitch_, width, width},
+                 length, product, piece.size + sizes_.b, spills, workers_);
 }
 
 std::string CachedProduct::describe() const {

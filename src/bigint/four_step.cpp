@@ -21,9 +21,11 @@ FourStep::FourStep(const Machine& machine, const Sizes& sizes, Index sharers)
       bits_(coefficient_bits(sizes.b, machine.max_bits)),
       length_(coefficients_in(sizes.a, bits_) + coefficients_in(sizes.b, bits_) - 1) {
   // Two rows fill the cache, unless that leaves too few rows or strips, or strips that are longer.
-  const Index size = power_of_two_from(length_), tasks = power_of_two_from(kTasksPerSharer * sharers);
-  columns_ = lesser(machine.cache_words / 2, size / greater(kLeastRows, tasks));
-  while (columns_ < kernels_.granule || size / columns_ * kBlockSize > 2 * columns_) columns_ *= 2;
+  const Index size = power_of_two_from(length_),
+              tasks = power_of_two_from(kTasksPerSharer * sharers);
+  columns_ =
+      greater(kernels_.granule, lesser(machine.cache_words / 2, size / greater(kLeastRows, tasks)));
+  while (size / columns_ * kBlockSize > 2 * columns_) columns_ *= 2;
   rows_ = ceil_div(length_, columns_);
   tree_rows_ = power_of_two_from(rows_);
   strip_width_ = greater(kBlockSize, lesser(machine.cache_words / tree_rows_, columns_ / tasks));
@@ -36,11 +38,12 @@ Index FourStep::buffer_words() const {
 
 void FourStep::transform_strip(int prime, Number number, Index width, Index column, Word* matrix,
                                Index pitch, Word* buffer) const {
-  const Index filled_rows = ceil_div(greater(coefficients_in(number.size, bits_) - column, 1), width);
+  const Index filled_rows =
+      ceil_div(greater(coefficients_in(number.size, bits_) - column, 1), width);
   const Index filled = lesser(filled_rows, rows_);
   const Tree tree = moduli_->tree(prime);
-  kernels_.split({number.limbs, number.size, bits_}, {column, strip_width_, filled, width}, tree.prime,
-                 1, buffer, 0);
+  kernels_.split({number.limbs, number.size, bits_}, {column, strip_width_, filled, width},
+                 tree.prime, 1, buffer, 0);
   kernels_.forward(tree, 0, buffer, tree_rows_ * strip_width_, filled * strip_width_,
                    rows_ * strip_width_, strip_width_);
   kernels_.copy_rows(matrix + column, pitch, buffer, strip_width_, rows_, strip_width_);
@@ -63,7 +66,8 @@ void FourStep::invert_strip(int prime, Word* strip, Index pitch, Word* buffer) c
 }
 
 std::string FourStep::describe() const {
-  return concat("four-step transform of ", rows_, " x ", columns_, " coefficients of ", bits_, " bits");
+  return concat("four-step transform of ", rows_, " x ", columns_, " coefficients of ", bits_,
+                " bits");
 }
 
 FourStepProduct::FourStepProduct(const Machine& machine, const Sizes& sizes, int threads)
@@ -83,9 +87,10 @@ FourStepProduct::FourStepProduct(const Machine& machine, const Sizes& sizes, int
 
 void FourStepProduct::run(Limb* product, Number a, Number b, std::byte* scratch) const {
   Word* const matrices = reinterpret_cast<Word*>(scratch);
-  Word* const spare = b_in_product_ ? product + (-reinterpret_cast<std::uintptr_t>(product) %
-                                                 kCacheLineBytes) / sizeof(Word)
-                                    : matrices + kPrimeCount * matrix_words_;
+  Word* const spare =
+      b_in_product_
+          ? product + (-reinterpret_cast<std::uintptr_t>(product) % kCacheLineBytes) / sizeof(Word)
+          : matrices + kPrimeCount * matrix_words_;
   const auto buffer = [&](int worker) {
     return reinterpret_cast<Word*>(scratch + buffers_offset_) + worker * stages_.buffer_words();
   };
@@ -100,15 +105,17 @@ void FourStepProduct::run(Limb* product, Number a, Number b, std::byte* scratch)
                               of_a ? a_matrix : b_matrix, pitch_, buffer(worker));
     });
     parallel_for(stages_.rows(), workers_, [&](Index row, int worker) {
-      stages_.multiply_row(prime, row, a_matrix + row * pitch_, b_matrix + row * pitch_, buffer(worker));
+      stages_.multiply_row(prime, row, a_matrix + row * pitch_, b_matrix + row * pitch_,
+                           buffer(worker));
     });
     parallel_for(strips, workers_, [&](Index strip, int worker) {
       stages_.invert_strip(prime, a_matrix + strip * width, pitch_, buffer(worker));
     });
   }
-  recombine_rows(stages_.kernels(), stages_.recombination(), {matrices, matrix_words_, pitch_, columns},
-                 stages_.length(), product, a.size + b.size,
-                 reinterpret_cast<DoubleLimb*>(scratch + spills_offset_), workers_);
+  recombine_rows(stages_.kernels(), stages_.recombination(),
+                 {matrices, matrix_words_, pitch_, columns}, stages_.length(), product,
+                 a.size + b.size, reinterpret_cast<DoubleLimb*>(scratch + spills_offset_),
+                 workers_);
 }
 
 }  // namespace tilewright::bigint

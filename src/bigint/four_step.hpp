@@ -33,7 +33,9 @@ class FourStep {
   /// Transforms one row of each operand, multiplies them and transforms back, into `a`.
   void multiply_row(int prime, Index row, Word* a, Word* b, Word* buffer) const;
   void invert_strip(int prime, Word* strip, Index pitch, Word* buffer) const;
-  Recombination recombination() const { return moduli_->recombination(bits_, tree_rows_ * columns_); }
+  Recombination recombination() const {
+    return moduli_->recombination(bits_, tree_rows_ * columns_);
+  }
 
   std::string describe() const;
 

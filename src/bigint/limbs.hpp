@@ -14,7 +14,9 @@ struct Number {
   const Limb* limbs;
   Index size;
 
-  Number part(Index first, Index count) const { return {limbs + first, lesser(count, size - first)}; }
+  Number part(Index first, Index count) const {
+    return {limbs + first, lesser(count, size - first)};
+  }
   friend bool operator==(const Number&, const Number&) = default;
 };
 

@@ -81,7 +81,8 @@ Moduli::Moduli(const NttKernels& kernels, Index nodes) : kernels_(kernels) {
 Word Moduli::encode(std::uint64_t value, int prime) const {
   const std::uint64_t p = kPrimes[prime];
   if (kernels_.montgomery) return times(value, std::uint64_t{1} << 52, p);
-  return std::bit_cast<Word>(static_cast<double>(static_cast<Index>(value > p / 2 ? value - p : value)));
+  return std::bit_cast<Word>(
+      static_cast<double>(static_cast<Index>(value > p / 2 ? value - p : value)));
 }
 
 void Moduli::compute_roots(int prime, Index nodes) {
@@ -106,7 +107,8 @@ void Moduli::compute_garner_factors(int prime) {
   std::uint64_t weights[kPrimeCount] = {1};
   for (int j = 0; j < prime; ++j) weights[j + 1] = times(weights[j], kPrimes[j], p);
   const std::uint64_t divisor = inverse_of(weights[prime], p);
-  for (int j = 0; j < prime; ++j) garner_[prime][j] = encode(p - times(weights[j], divisor, p), prime);
+  for (int j = 0; j < prime; ++j)
+    garner_[prime][j] = encode(p - times(weights[j], divisor, p), prime);
   // The inverse transform leaves a factor of size/4, and Montgomery's product one of 2^-52.
   std::uint64_t scale = times(divisor, std::uint64_t{4} << (kernels_.montgomery ? 52 : 0), p);
   for (auto& scales : scales_) {

@@ -31,15 +31,17 @@ Product::Product(const Machine& machine, const Sizes& sizes)
     : Product(machine, sizes, prefers_karatsuba(*machine.kernels, sizes)) {}
 
 Product::Product(const Machine& machine, const Sizes& sizes, bool small)
-    : parts_(count_parts(machine, sizes, small)),
-      method_([&]() -> Method {
+    : parts_(count_parts(machine, sizes, small)), method_([&]() -> Method {
         if (small) return KaratsubaProduct(sizes);
         const int threads = parts_ > 1 ? 1 : available_threads();
         if (CachedProduct::suits(machine, sizes)) return CachedProduct(machine, sizes, threads);
         return FourStepProduct(machine, sizes, threads);
       }()) {
-  method_bytes_ = round_up(std::visit([](const auto& method) { return method.scratch_bytes(); }, method_), kCacheLineBytes);
-  part_bytes_ = method_bytes_ + (parts_ > 1 ? round_up(2 * sizes.b * kLimbBytes, kCacheLineBytes) : 0);
+  method_bytes_ =
+      round_up(std::visit([](const auto& method) { return method.scratch_bytes(); }, method_),
+               kCacheLineBytes);
+  part_bytes_ =
+      method_bytes_ + (parts_ > 1 ? round_up(2 * sizes.b * kLimbBytes, kCacheLineBytes) : 0);
 }
 
 void Product::run_method(Limb* product, Number a, Number b, std::byte* scratch) const {

@@ -52,12 +52,16 @@ Index first_height(Index size) { return ((size - 1) & (kMaxStripHeight - 1)) + 1
 
 }  // namespace
 
-constinit const std::array<Strip, kMaxStripHeight> kFirstStrips = []<int... I>(std::integer_sequence<int, I...>) {
+constinit const std::array<Strip, kMaxStripHeight> kFirstStrips =
+    []<int... I>(std::integer_sequence<int, I...>) {
   return std::array{multiply_strip<I + 1, false>...};
-}(kHeights);
-constinit const std::array<SquareBlock, kMaxStripHeight> kSquareBlocks = []<int... I>(std::integer_sequence<int, I...>) {
+}
+(kHeights);
+constinit const std::array<SquareBlock, kMaxStripHeight> kSquareBlocks =
+    []<int... I>(std::integer_sequence<int, I...>) {
   return std::array{square_block<I + 1>...};
-}(kHeights);
+}
+(kHeights);
 
 void schoolbook_multiply(Limb* product, Number a, Number b) {
   Index done = first_height(b.size);

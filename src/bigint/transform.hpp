@@ -19,7 +19,8 @@ struct Machine {
   Index cache_words;
   int max_bits = kMaxCoefficientBits;
 
-  static Machine current();
+  static Machine on(Isa isa);
+  static Machine current() { return on(active_isa()); }
 };
 
 /// The operands' sizes in limbs, with a ≥ b ≥ 1.
@@ -66,7 +67,8 @@ struct ResidueRows {
 };
 
 /// Turns `length` coefficients into `size` limbs, a row to a task. `spills` holds a value a row.
-void recombine_rows(const NttKernels& kernels, const Recombination& how, const ResidueRows& residues,
-                    Index length, Limb* product, Index size, DoubleLimb* spills, int workers);
+void recombine_rows(const NttKernels& kernels, const Recombination& how,
+                    const ResidueRows& residues, Index length, Limb* product, Index size,
+                    DoubleLimb* spills, int workers);
 
 }  // namespace tilewright::bigint

@@ -6,8 +6,8 @@
 using namespace tilewright;
 using namespace tilewright::c_api;
 
-tw_status tw_bigint_multiply(uint64_t* product, const uint64_t* a, int64_t a_size, const uint64_t* b,
-                             int64_t b_size) {
+tw_status tw_bigint_multiply(uint64_t* product, const uint64_t* a, int64_t a_size,
+                             const uint64_t* b, int64_t b_size) {
   return guarded("bigint.multiply", [&] { bigint::multiply(product, a, a_size, b, b_size); });
 }
 

@@ -18,7 +18,8 @@ using testing::fails_with;
 TEST(BigintErrors, BadArgumentsLeaveTheProductAlone) {
   std::vector<Limb> memory(16, 7);
   Limb* const at = memory.data();
-  const auto refuses = [](const char* text, Limb* out, const Limb* a, Index a_size, const Limb* b, Index b_size) {
+  const auto refuses = [](const char* text, Limb* out, const Limb* a, Index a_size, const Limb* b,
+                          Index b_size) {
     return fails_with(ErrorCode::invalid_value, text, [=] { multiply(out, a, a_size, b, b_size); });
   };
   EXPECT_TRUE(refuses("bigint.multiply: sizes must not be negative", at, at + 8, -1, at + 8, 2));
@@ -26,7 +27,8 @@ TEST(BigintErrors, BadArgumentsLeaveTheProductAlone) {
   EXPECT_TRUE(refuses("at most", at, at + 8, kMaxProductLimbs, at + 8, 1));
   EXPECT_TRUE(refuses("product is a null pointer", nullptr, at, 1, at, 1));
   EXPECT_TRUE(refuses("b is a null pointer", at, at + 8, 1, nullptr, 1));
-  EXPECT_TRUE(refuses("a is not aligned", at, reinterpret_cast<Limb*>(reinterpret_cast<char*>(at) + 68), 1, at + 8, 1));
+  EXPECT_TRUE(refuses("a is not aligned", at,
+                      reinterpret_cast<Limb*>(reinterpret_cast<char*>(at) + 68), 1, at + 8, 1));
   EXPECT_TRUE(refuses("overlaps", at + 4, at + 3, 2, at + 12, 2));
   EXPECT_TRUE(refuses("overlaps", at + 4, at, 2, at + 7, 2));
   EXPECT_TRUE(fails_with(ErrorCode::invalid_value, "needs a == b",
@@ -40,11 +42,13 @@ TEST(BigintErrors, BadArgumentsLeaveTheProductAlone) {
 
 TEST(BigintErrors, AProductTooLargeForMemoryIsRefusedBeforeAnyAccess) {
   constexpr Index kSize = Index{1} << 37, kBytes = 4 * kSize * sizeof(Limb);
-  void* const range = mmap(nullptr, kBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* const range =
+      mmap(nullptr, kBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   ASSERT_NE(range, MAP_FAILED);
   Limb* const a = static_cast<Limb*>(range);
-  EXPECT_TRUE(fails_with(ErrorCode::out_of_memory, "bigint.multiply: ",
-                         [&] { multiply(a + 2 * kSize, a, kSize, a + kSize, kSize); }));
+  EXPECT_TRUE(fails_with(ErrorCode::out_of_memory, "bigint.multiply: ", [&] {
+    multiply(a + 2 * kSize, a, kSize, a + kSize, kSize);
+  }));
   EXPECT_EQ(tw_bigint_square(a + 2 * kSize, a, kSize), TW_OUT_OF_MEMORY);
   munmap(range, kBytes);
 }

@@ -67,9 +67,11 @@ template <class Run>
 template <class Method>
 ::testing::AssertionResult is_exact_by(const Method& method, const Limbs& a, const Limbs& b) {
   const GuardedTensor scratch({DType::i8, {round_up(method.scratch_bytes(), kCacheLineBytes)}});
-  return is_exact(a, b, [&](Limb* product, Number x, Number y) {
-           method.run(product, x, y, static_cast<std::byte*>(scratch.data));
-         }) << ": " << method.describe();
+  return is_exact(a, b,
+                  [&](Limb* product, Number x, Number y) {
+                    method.run(product, x, y, static_cast<std::byte*>(scratch.data));
+                  })
+         << ": " << method.describe();
 }
 
 Machine small_machine(Index cache_words, int max_bits = kMaxCoefficientBits) {
@@ -104,7 +106,8 @@ TEST(BigintSmall, EveryPairOfSizes) {
 TEST(BigintSmall, KaratsubaAtAnySize) {
   Random random(2);
   for (int round = 0; round < 400; ++round) {
-    const Index b = random.between(1, 300), a = b + random.between(0, random.pick<Index>({2, 2 * b}));
+    const Index b = random.between(1, 300),
+                a = b + random.between(0, random.pick<Index>({2, 2 * b}));
     const Limbs x = any_limbs(a, random);
     ASSERT_TRUE(is_exact_by(KaratsubaProduct({a, b}), x, any_limbs(b, random)));
     ASSERT_TRUE(is_exact_by(KaratsubaProduct({a, a, true}), x, x));
@@ -142,9 +145,11 @@ TEST_P(Bigint, FourStepWithAnyRows) {
   for (int round = 0; round < 30; ++round) {
     const Index b = random.between(1, 2000), a = random.one_in(4) ? b : b + random.between(0, 5000);
     const Sizes sizes{a, b, a == b};
-    const Machine machine = small_machine(random.pick({128, 4096}), kMaxCoefficientBits - round % 10 * 2);
+    const Machine machine =
+        small_machine(random.pick({128, 4096}), kMaxCoefficientBits - round % 10 * 2);
     const Limbs x = any_limbs(a, random), y = any_limbs(b, random);
-    ASSERT_TRUE(is_exact_by(FourStepProduct(machine, sizes, random.pick({1, 3})), x, sizes.square ? x : y));
+    ASSERT_TRUE(
+        is_exact_by(FourStepProduct(machine, sizes, random.pick({1, 3})), x, sizes.square ? x : y));
   }
 }
 
@@ -161,8 +166,9 @@ TEST_P(Bigint, ThreadsShareALongOperand) {
 
 TEST_P(Bigint, OnesAroundEveryThreshold) {
   const NttKernels& kernels = *Machine::current().kernels;
-  for (const Index threshold : {Index{kMaxStripHeight}, kKaratsubaLimbs, kKaratsubaSquareLimbs,
-                                kernels.least_limbs, Index{256}, last_size_with(96), last_size_with(94)}) {
+  for (const Index threshold :
+       {Index{kMaxStripHeight}, kKaratsubaLimbs, kKaratsubaSquareLimbs, kernels.least_limbs,
+        Index{256}, last_size_with(96), last_size_with(94)}) {
     for (Index size = threshold - 1; size <= threshold + 1; ++size) expect_square_of_ones(size);
   }
 }
@@ -203,7 +209,8 @@ TEST_P(Bigint, PlansRunInTheCallersWorkspace) {
     const Plan plan = squares ? Plan::for_square(1100) : Plan(1100, 2500);
     const GuardedTensor workspace({DType::i8, {plan.workspace_bytes() + 3}});
     EXPECT_TRUE(is_exact(a, squares ? a : b, [&](Limb* product, Number x, Number y) {
-      plan.run(product, x.limbs, y.limbs, Workspace(static_cast<std::byte*>(workspace.data), plan.workspace_bytes()));
+      plan.run(product, x.limbs, y.limbs,
+               Workspace(static_cast<std::byte*>(workspace.data), plan.workspace_bytes()));
     }));
   }
 }

@@ -48,7 +48,9 @@ def test_subclasses_of_int_count_by_their_value():
     assert tw.bigint.multiply(Odd(-(2**100)), True) == -(2**100)
 
 
-@pytest.mark.parametrize(("a_bits", "b_bits"), [(10**6, 10**6), (2 * 10**7, 7 * 10**6), (10**7, 999)])
+@pytest.mark.parametrize(
+    ("a_bits", "b_bits"), [(10**6, 10**6), (2 * 10**7, 7 * 10**6), (10**7, 999)]
+)
 def test_large_products_agree_with_gmp(a_bits, b_bits):
     source = random.Random(a_bits)
     a, b = source.getrandbits(a_bits), -source.getrandbits(b_bits)

@@ -72,7 +72,8 @@ class PieceReader {
           return source + ((v * kResidueLanes + lane) * bits >> 3);
         });
         const Words low = lower >> shifts_[v] & ((Word{1} << kPieceBits) - 1);
-        const Words high = lower >> (shifts_[v] + kPieceBits) | upper << (64 - kPieceBits - shifts_[v]);
+        const Words high =
+            lower >> (shifts_[v] + kPieceBits) | upper << (64 - kPieceBits - shifts_[v]);
         lows[first_vector + v] = Field<>::from_words(low);
         highs[first_vector + v] = Field<>::from_words(high & high_mask_);
       }
@@ -131,13 +132,15 @@ TW_INLINE void find_digits(const bigint::Recombination& how, const Word* residue
       f.write(digits[kPrime] + i, f.digit(f.residue_of(sum)));
     }
   }
-  if constexpr (kPrime + 1 < kPrimeCount) find_digits<kPrime + 1>(how, residues, pitch, count, digits);
+  if constexpr (kPrime + 1 < kPrimeCount)
+    find_digits<kPrime + 1>(how, residues, pitch, count, digits);
 }
 
 /// Adds up coefficients, given as Garner's digits, and writes the sum's bits.
 ///
 /// It works in base 2^(bits/2), where a coefficient has five places and starts two places above the
-/// one before it. So each lane owns an even and an odd place, and gets the rest from its neighbours.
+/// one before it. So each lane owns an even and an odd place, and gets the rest from its
+/// neighbours.
 class CoefficientAdder {
  public:
   TW_INLINE explicit CoefficientAdder(const bigint::Recombination& how)
@@ -160,7 +163,8 @@ class CoefficientAdder {
       propagate_carries(even, odd);
 
       const Words shift = shifts_[v];
-      const Words lower = pass_on(1, odd) >> (half_ - shift) | even << shift | odd << (half_ + shift);
+      const Words lower =
+          pass_on(1, odd) >> (half_ - shift) | even << shift | odd << (half_ + shift);
       store_pairs(lower, odd >> (64 - half_ - shift), [&](int lane) TW_INLINE_LAMBDA {
         return out + ((v * kResidueLanes + lane) * bits_ >> 3);
       });
@@ -217,7 +221,8 @@ inline DoubleLimb recombine(const bigint::Recombination& how, const Word* residu
   char* target = reinterpret_cast<char*>(out);
   char last[kMaxGroupBytes];
   // One group of zeros after the end brings out what the others left above them.
-  for (Index first = 0, room = size * sizeof(Limb); room > 0 || first == count; first += kGroupSize) {
+  for (Index first = 0, room = size * sizeof(Limb); room > 0 || first == count;
+       first += kGroupSize) {
     if (first >= count) {
       for (auto& row : digits) __builtin_memset(row + first % kBatch, 0, kGroupSize * sizeof(Word));
     } else if (first % kBatch == 0) {

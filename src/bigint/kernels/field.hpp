@@ -87,7 +87,8 @@ class FloatField : public Access<X> {
   /// Cuts a sum of up to three products of a digit and a place, under 2^bits, at that bit.
   class Cutter {
    public:
-    TW_INLINE explicit Cutter(int bits) : start_(constant(0x1p52 * (Index{1} << bits))), bits_(bits) {}
+    TW_INLINE explicit Cutter(int bits)
+        : start_(constant(0x1p52 * (Index{1} << bits))), bits_(bits) {}
     TW_INLINE static X place(Word value) { return constant(static_cast<Index>(value)); }
     TW_INLINE Sum sum() const { return {start_, constant(-0.0)}; }
     /// Rounding can make the low part negative, so it borrows 2 from the high part, which wraps.
@@ -178,7 +179,7 @@ class IntegerField : public Access<X> {
    public:
     TW_INLINE explicit Cutter(int bits) : shift_(52 - bits) {}
     TW_INLINE X place(Word value) const { return Access<X>::fill(value << shift_); }
-    TW_INLINE static Sum sum() { return {}; }
+    TW_INLINE static Sum sum() { return {X{}, X{}}; }
     TW_INLINE void cut(Sum sum, X& high, X& low) const {
       high = sum.high;
       low = sum.low >> Access<X>::fill(shift_);

@@ -13,7 +13,8 @@ inline constexpr int kHalfLeaf = kLeafSize / 2;
 /// Lane i of `terms[k]` becomes coefficient k of leaf i.
 TW_INLINE void read_leaves(Residues (&terms)[kLeafSize], const Word* leaves) {
 #if defined(__AVX512F__)
-  TW_UNROLL for (int i = 0; i < kLeafSize; ++i) terms[i] = load_as<Residues>(leaves + i * kLeafSize);
+  TW_UNROLL for (int i = 0; i < kLeafSize; ++i) terms[i] =
+      load_as<Residues>(leaves + i * kLeafSize);
   transpose(terms);
 #else
   TW_UNROLL for (int k = 0; k < kLeafSize; k += 2) {

@@ -22,14 +22,16 @@ void ascend(const Tree& tree, Index node, Word* data, Index size, Index known, I
   TreeWalk(tree, stop).inverse(node, data, size, known, true);
 }
 
-void copy_rows(Word* out, Index out_pitch, const Word* in, Index in_pitch, Index rows, Index width) {
+void copy_rows(Word* out, Index out_pitch, const Word* in, Index in_pitch, Index rows,
+               Index width) {
   constexpr Index kLineWords = kCacheLineBytes / sizeof(Word);
   const Index bytes_ahead = ceil_div(kPrefetchedWords, width) * sizeof(Word);
   for (Index row = 0; row < rows; ++row, in += in_pitch, out += out_pitch) {
     for (Index i = 0; i < width; i += kLineWords) {
       prefetch(in + i, bytes_ahead * in_pitch);
       prefetch(out + i, bytes_ahead * out_pitch);
-      TW_UNROLL for (Index j = i; j < i + kLineWords; j += kLanes<Word>) store(out + j, load(in + j));
+      TW_UNROLL for (Index j = i; j < i + kLineWords; j += kLanes<Word>)
+          store(out + j, load(in + j));
     }
   }
 }
@@ -41,7 +43,9 @@ const bigint::NttKernels& ntt_kernels() {
       .montgomery = Field<>::kMontgomery,
       .granule = greater(bigint::kBlockSize, kLeafSize * kResidueLanes),
       .nanoseconds_per_step = 0.8 / kResidueLanes,
-      .least_limbs = kResidueLanes == 8 ? 72 : kResidueLanes == 4 ? 128 : 1024 / kResidueLanes,
+      .least_limbs = kResidueLanes == 8   ? 72
+                     : kResidueLanes == 4 ? 128
+                                          : 1024 / kResidueLanes,
       .scale_roots = scale_roots,
       .split = split,
       .forward = descend,

@@ -62,7 +62,8 @@ class TreeWalk {
   TreeWalk(const Tree& tree, Index stop) : tree_(tree), stop_(stop) {}
 
   /// Reads `filled` words of `in`, which may be `out`, and may use all `size` words of `out`.
-  void forward(Index node, Word* out, const Word* in, Index size, Index filled, Index wanted) const {
+  void forward(Index node, Word* out, const Word* in, Index size, Index filled,
+               Index wanted) const {
     const Index half = size / 2;
     if (filled == size && wanted >= size) return forward_whole(node, out, in, size);
     if (size == stop_) {

@@ -10,9 +10,15 @@ template <class V>
 struct Twin {
   V first, second;
 
-  TW_INLINE friend Twin operator+(Twin a, Twin b) { return {a.first + b.first, a.second + b.second}; }
-  TW_INLINE friend Twin operator-(Twin a, Twin b) { return {a.first - b.first, a.second - b.second}; }
-  TW_INLINE friend Twin operator*(Twin a, Twin b) { return {a.first * b.first, a.second * b.second}; }
+  TW_INLINE friend Twin operator+(Twin a, Twin b) {
+    return {a.first + b.first, a.second + b.second};
+  }
+  TW_INLINE friend Twin operator-(Twin a, Twin b) {
+    return {a.first - b.first, a.second - b.second};
+  }
+  TW_INLINE friend Twin operator*(Twin a, Twin b) {
+    return {a.first * b.first, a.second * b.second};
+  }
   TW_INLINE friend Twin operator-(Twin a) { return {-a.first, -a.second}; }
 };
 
