@@ -4,3 +4,4 @@
 #include "tilewright/c/bigint.h"
 #include "tilewright/c/core.h"
 #include "tilewright/c/fft.h"
+#include "tilewright/c/matmul.h"

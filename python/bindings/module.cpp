@@ -24,4 +24,5 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate_error);
   bind_bigint(module);
   bind_runtime(module);
+  bind_matmul(module);
 }

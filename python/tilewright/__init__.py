@@ -9,12 +9,16 @@ from tilewright._core import (
     set_max_isa,
     set_num_threads,
 )
+from tilewright._matmul import PackedMatrix, matmul, pack
 
 __all__ = [
+    "PackedMatrix",
     "__version__",
     "bigint",
     "cpu_info",
     "get_num_threads",
+    "matmul",
+    "pack",
     "release_scratch",
     "set_max_isa",
     "set_num_threads",

@@ -13,7 +13,9 @@ namespace {
 // rank the methods, and they are the same on every machine so that results are too.
 constexpr double kNanosecondsPerCost = 0.2;
 constexpr double kCopyCost = 2.5, kTransposeCost = 6, kMemoryCost = 5, kReduceCost = 5;
-constexpr double kUncachedBytes = 1 << 20;
+
+// A B up to this size is taken to be in L2.
+constexpr double kCachedBytes = 256 << 10;
 
 // Beyond this, packing B is cheap beside the work that it serves.
 constexpr Index kFewRows = 48;
@@ -27,7 +29,13 @@ struct Choice {
 /// as its lanes and lines.
 double move_cost(const ProductKernels& kernels, Index lane_stride, Index line_stride) {
   if (lane_stride == 1) return kCopyCost;
-  return line_stride == 1 ? kTransposeCost : 3.0 * static_cast<double>(kernels.lanes * kernels.group);
+  return line_stride == 1 ? kTransposeCost
+                          : 3.0 * static_cast<double>(kernels.lanes * kernels.group);
+}
+
+double b_bytes(const MatmulProblem& problem) {
+  return static_cast<double>(problem.depth * size_of(problem.operands.b.dtype)) *
+         static_cast<double>(problem.cols);
 }
 
 Choice cheapest_method(const MatmulProblem& problem, const ProductKernels& kernels) {
@@ -41,10 +49,10 @@ Choice cheapest_method(const MatmulProblem& problem, const ProductKernels& kerne
   const double pack_a = kernels.reads_in_place(a, problem.depth)
                             ? 0
                             : rows * k_vectors * move_cost(kernels, a.col_stride, a.row_stride);
-  const double write_cost = move_cost(kernels, out.col_stride, problem.rows > 2 ? out.row_stride : 0);
+  const double write_cost =
+      move_cost(kernels, out.col_stride, problem.rows > 2 ? out.row_stride : 0);
   const double common = pack_a * (1 + cols / 256) + rows * vectors * (write_cost - kCopyCost);
-  const double b_bytes = static_cast<double>(problem.depth * size_of(b.dtype)) * cols;
-  const double fetch = b_bytes > kUncachedBytes ? kMemoryCost : 0;
+  const double fetch = b_bytes(problem) > 4 * kCachedBytes ? kMemoryCost : 0;
   // A tile needs about ten sums in flight.
   const double sums_in_flight = std::min(rows, 6.0) * std::min(vectors, 4.0);
   const double tiles = rows * vectors * steps * std::max(1.0, 10 / sums_in_flight);
@@ -88,8 +96,9 @@ MatmulSchedule::MatmulSchedule(const Layout& a, const Layout& b, const Layout& o
       problem_.transpose();
     }
   }
-  block_ = BlockProduct(kernels, find_sum_kernels(isa_, kernels.sum), a.dtype, choice.method,
-                        problem_.rows, problem_.depth, problem_.cols, packed != nullptr);
+  block_ = BlockProduct(isa_, choice.method,
+                        {a.dtype, problem_.rows, problem_.depth, problem_.cols,
+                         b_bytes(problem_) > kCachedBytes, packed != nullptr});
   const double vector_steps = static_cast<double>(kernels.vectors_for(problem_.cols)) *
                               static_cast<double>(kernels.steps_for(problem_.depth) + 4);
   split_into_tasks(kernels, static_cast<double>(problem_.batches) * kNanosecondsPerCost *

@@ -23,7 +23,16 @@ struct Instruction {
 template <class T>
 struct FloatFma : Instruction<T, T> {
   static constexpr int kTemporaries = kVectorBytes == 16 && kVectorRegisters == 16;
-  TW_INLINE static Vec<T> multiply_add(Vec<T> sum, Vec<T> a, Vec<T> b) { return fma(a, b, sum); }
+  TW_INLINE static Vec<T> multiply_add(Vec<T> sum, Vec<T> a, Vec<T> b) {
+#if defined(__AVX2__) && !defined(__clang__)
+    // Given the choice of forms, GCC moves sums between registers and spills a full tile.
+    if constexpr (sizeof(T) == 4) asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    if constexpr (sizeof(T) == 8) asm("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
+    return fma(a, b, sum);
+#endif
+  }
 };
 
 /// Adds with wrap-around, as the dot instructions do.

@@ -84,6 +84,18 @@ TW_INLINE Vec<std::uint16_t, kLanes<float>> to_float16(Vec<float> value) {
 #endif
 }
 
+TW_INLINE Vec<float> from_bfloat16(Vec<std::uint16_t, kLanes<float>> halves) {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+  // The broadcast is part of the load, which leaves one cheap shuffle.
+  const __m256i order = _mm256_setr_epi16(-1, 0x100, -1, 0x302, -1, 0x504, -1, 0x706, -1, 0x908, -1,
+                                          0xb0a, -1, 0xd0c, -1, 0xf0e);
+  return as<Vec<float>>(
+      _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(as<__m128i>(halves)), order));
+#else
+  return as<Vec<float>>(extend<std::uint32_t>(halves) << 16);
+#endif
+}
+
 /// Rounds to nearest even and keeps subnormals, which x86's own instruction flushes.
 TW_INLINE Vec<std::uint16_t, kLanes<float>> to_bfloat16(Vec<float> value) {
   const auto bits = as<Vec<std::uint32_t>>(value);
@@ -98,7 +110,7 @@ using Narrow = Vec<Bits<T>, kLanes<Sum>>;
 template <class Sum, class T>
 TW_INLINE Vec<Sum> widen(Narrow<T, Sum> bits) {
   if constexpr (std::is_same_v<T, BFloat16>) {
-    return as<Vec<float>>(extend<std::uint32_t>(bits) << 16);
+    return from_bfloat16(bits);
   } else if constexpr (std::is_same_v<T, Float16>) {
     return from_float16(bits);
   } else if constexpr (sizeof(T) == 1) {
@@ -123,6 +135,10 @@ TW_INLINE Narrow<T, LaneOf<V>> narrow(V value) {
 template <class V>
 TW_INLINE V load_strided(const void* source, Index stride, Index count) {
   if (stride == 1) return count >= kLanesOf<V> ? load_as<V>(source) : load_first<V>(source, count);
+  if (stride == 0 && count >= kLanesOf<V>) {
+    return repeat_lane<V>(load_as<LaneOf<V>>(source),
+                          std::make_integer_sequence<int, kLanesOf<V>>());
+  }
   V value{};
   for (Index lane = 0; lane < lesser(count, kLanesOf<V>); ++lane) {
     value[lane] = load_as<LaneOf<V>>(static_cast<const LaneOf<V>*>(source) + lane * stride);

@@ -18,12 +18,22 @@ const char* name_of(Method method);
 
 /// out = activation(alpha·a·b + bias + beta·out). With beta = 0, `out` is never read.
 struct ProductOperands {
-  Matrix a, b, bias, out;  ///< `bias.data` may be null.
+  Matrix a{};  ///< Of the input type, or of any type that the kernels read in place.
+  Matrix b{};
+  Matrix bias{};  ///< Optional.
+  Matrix out{};
   double alpha = 1, beta = 0;
   Activation activation = Activation::none;
 };
 
-/// Bytes from one panel of prepacked weights to the next.
+/// A whole product: rows×depth times depth×cols.
+struct ProductShape {
+  DType input = DType::f32;
+  Index rows = 0, depth = 0, cols = 0;
+  bool b_is_cold = false;  ///< Whether B comes from memory rather than a cache.
+  bool prepacked = false;  ///< Whether B is panels of its own type, `weight_panel_bytes` apart.
+};
+
 inline Index weight_panel_bytes(const ProductKernels& kernels, DType dtype, Index depth) {
   return kernels.steps_for(depth) * kernels.group * kernels.panel_cols() * size_of(dtype);
 }
@@ -33,10 +43,7 @@ inline Index weight_panel_bytes(const ProductKernels& kernels, DType dtype, Inde
 class BlockProduct {
  public:
   BlockProduct() = default;
-  /// For a whole product of `rows`×`depth`×`cols`. If `prepacked`, B is in panels of its own type,
-  /// `weight_panel_bytes` apart.
-  BlockProduct(const ProductKernels& products, const SumKernels& sums, DType input, Method method,
-               Index rows, Index depth, Index cols, bool prepacked);
+  BlockProduct(Isa isa, Method method, const ProductShape& shape);
 
   Method method() const { return method_; }
   Index max_rows() const { return max_rows_; }
@@ -47,20 +54,24 @@ class BlockProduct {
   /// Computes one block of at most `max_rows()`×`max_cols()`, whose columns start on a panel.
   void run(const ProductOperands& operands, Range rows, Range cols, std::byte* scratch) const;
 
+  /// Computes, block by block, a whole product that is no larger than the planned one.
+  void run_whole(const ProductOperands& operands, Index rows, Index depth, Index cols,
+                 std::byte* scratch) const;
+
  private:
   struct Pass;
-  void choose_blocks(Index rows, Index cols);
-  Panels prepare_b(const Pass& pass, Index first_col) const;
+  void choose_blocks();
+  Panels prepare_b(const Pass& pass) const;
+  void prepare_a(const Matrix& a, Index depth, std::byte* scratch, TileProduct& product) const;
   void multiply_streamed(const Pass& pass, TileProduct product) const;
   void multiply_dots(const Pass& pass, const TileProduct& product) const;
   void finish(const ProductOperands& operands, Rows sums, Range rows, Range cols) const;
 
   const ProductKernels* products_ = nullptr;
   const SumKernels* sums_ = nullptr;
-  DType input_ = DType::f32;
   Method method_ = Method::packed;
-  bool prepacked_ = false, b_is_cold_ = false;
-  Index depth_ = 0, block_depth_ = 0, max_rows_ = 0, max_cols_ = 0, group_rows_ = 0;
+  ProductShape shape_;
+  Index block_depth_ = 0, max_rows_ = 0, max_cols_ = 0, group_rows_ = 0, a_stride_ = 0;
   Index a_offset_ = 0, sums_offset_ = 0, row_offsets_offset_ = 0, scratch_bytes_ = 0;
 };
 

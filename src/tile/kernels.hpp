@@ -64,25 +64,30 @@ struct TileProduct {
   Rows addend{};  ///< Optional. It may be `out`, or have a stride of 0.
   Rows out{};
   const void* row_offsets = nullptr;  ///< From `find_row_offsets`, where that exists.
-  bool out_is_cold = false;           ///< Whether `addend` and `out` are worth prefetching.
+  /// Optional. As many rows that are read next, to prefetch at this many bytes a step.
+  Rows upcoming{};
+  Index upcoming_step_bytes = 0;
+  bool out_is_cold = false;  ///< Whether `addend` and `out` are worth prefetching.
 };
 
 /// A product with few rows, which reads B once, straight from memory and in its input type.
-/// `vectors` must fill whole panels.
-struct StreamedProduct : TileProduct {
-  /// 0 if `b` is from `pack_weights`. Else `b` is row-major, and this is its stride in elements.
-  Index b_row_stride = 0;
+struct ProductFromMemory : TileProduct {
+  Index lead_bytes = 0;    ///< How far ahead to prefetch along each run of B.
+  Index next_b_bytes = 0;  ///< Where the next call's B starts, relative to this one's.
+};
+
+/// B is row-major or from `pack_weights`. `vectors` must fill whole panels.
+struct StreamedProduct : ProductFromMemory {
   bool b_is_packed = false;
-  Index next_b_bytes = 0;            ///< Where the next call's `b` starts, relative to this one's.
+  Index b_row_stride = 0;             ///< In elements, if B is row-major.
   std::byte* panel_buffer = nullptr;  ///< Room for the words of one panel.
 };
 
-/// The same for a B whose columns are contiguous, as dot products along K.
-struct DotProduct : TileProduct {
+/// B's columns are contiguous, and the sums are dot products along K. The padding of `out` is not
+/// written. A `lead_bytes` of 0 says that B is in cache.
+struct DotProduct : ProductFromMemory {
   Index cols = 0, depth = 0;
   Matrix b_columns{};  ///< One row for each column of B. Used instead of `b` and `vectors`.
-  Index next_b_bytes = 0;
-  bool b_is_cold = false;  ///< Whether B is worth prefetching.
 };
 
 /// Everything that multiplies one input type.
@@ -118,6 +123,9 @@ struct ProductKernels {
   TW_INLINE Index row_bytes_for(Index count) const {
     const Index lines = ceil_div(count * word_bytes, kCacheLineBytes);
     return (lines % 8 == 0 ? lines + 1 : lines) * kCacheLineBytes;
+  }
+  TW_INLINE Matrix as_matrix(Rows rows) const {
+    return {rows.data, sum, rows.stride / word_bytes, 1};
   }
   TW_INLINE Panels as_panels(Rows rows) const { return {rows.data, rows.stride, panel_bytes()}; }
   /// Whether the kernels can read this matrix's rows of `depth` elements as words, unpacked.

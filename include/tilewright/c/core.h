@@ -37,6 +37,15 @@ typedef enum tw_dtype {
   TW_C128
 } tw_dtype;
 
+/* Applied to each result before it is rounded. TW_GELU is the exact form. */
+typedef enum tw_activation {
+  TW_NO_ACTIVATION,
+  TW_RELU,
+  TW_GELU,
+  TW_GELU_TANH,
+  TW_SILU
+} tw_activation;
+
 /* An array that the caller owns. Strides count elements; NULL means row-major without gaps. */
 typedef struct tw_view {
   const void* data; /* Written to only where a function names the view as an output. */

@@ -11,13 +11,23 @@ namespace tilewright::TW_ISA {
 template <int Height>
 inline constexpr int kDotWidth = Height == 1 ? 8 : 4;
 
-/// Which bytes of each column a tile prefetches: `start` from its own, rising by `pace` a vector.
-struct DotPrefetch {
-  Index start, pace;
-};
+template <class V>
+[[gnu::noinline]] void store_dots(V totals, Rows addend, Rows out, Index row, Range cols,
+                                  Index step) {
+  using Sum = LaneOf<V>;
+  TW_UNROLL for (int lane = 0; lane < kLanesOf<V>; ++lane) {
+    const Index col = cols.begin + lane * step;
+    if (col >= cols.end) return;
+    const V other{addend.data != nullptr ? addend.row<Sum>(row)[col] : Sum{}};
+    out.row<Sum>(row)[col] =
+        addend.data != nullptr ? wrapping_add(V{totals[lane]}, other)[0] : totals[lane];
+  }
+}
 
+/// The tile's columns are `col`, `col + col_step`, and so on.
 template <class Atom, int Height>
-void multiply_dot_tile(const DotProduct& product, Index row, Index col, DotPrefetch fetch) {
+void multiply_dot_tile(const DotProduct& product, Index row, Index col, Index col_step,
+                       Prefetch fetch) {
   using Input = typename Atom::Input;
   using Sum = typename Atom::Sum;
   using Words = typename Atom::Words;
@@ -25,11 +35,11 @@ void multiply_dot_tile(const DotProduct& product, Index row, Index col, DotPrefe
   constexpr Index kInputBytes = Atom::kDepth * sizeof(Input);
   constexpr int kVectorsPerLine = kCacheLineBytes / kInputBytes;
 
-  // Past the last column the tile repeats it, into the padding of the sums.
+  // Past the last column the tile repeats it.
   const Input* columns[kWidth];
   TW_UNROLL for (int c = 0; c < kWidth; ++c) {
     columns[c] = static_cast<const Input*>(product.b_columns.data) +
-                 lesser(col + c, product.cols - 1) * product.b_columns.row_stride;
+                 lesser(col + c * col_step, product.cols - 1) * product.b_columns.row_stride;
   }
   RowCursor a(product.a.from(row));
   Words sums[Height][kWidth] = {};
@@ -62,22 +72,25 @@ void multiply_dot_tile(const DotProduct& product, Index row, Index col, DotPrefe
 
   constexpr int kTogether = 16 / sizeof(Sum);
   using Totals = Vec<Sum, kTogether>;
-  const Index padded_cols = round_up(product.cols, kLanes<Sum>);
+  const bool whole = col_step == 1 && col + kWidth <= product.cols;
+  const Rows addend = product.addend, out = product.out;
   TW_UNROLL for (int r = 0; r < Height; ++r) {
     TW_UNROLL for (int c = 0; c < kWidth; c += kTogether) {
-      if (c >= kLanes<Sum> && col + c >= padded_cols) break;
       Totals totals = reduce_add_each(&sums[r][c]);
       if constexpr (Atom::kOffsetB) totals += static_cast<const Sum*>(product.row_offsets)[row + r];
-      if (product.addend.data != nullptr) {
-        totals = wrapping_add(totals, load_as<Totals>(product.addend.row<Sum>(row + r) + col + c));
+      const Index first = col + c * col_step;
+      if (!whole) {
+        store_dots(totals, addend, out, row + r, {first, product.cols}, col_step);
+        continue;
       }
-      store(product.out.row<Sum>(row + r) + col + c, totals);
+      if (addend.data != nullptr) {
+        totals = wrapping_add(totals, load_as<Totals>(addend.row<Sum>(row + r) + first));
+      }
+      store(out.row<Sum>(row + r) + first, totals);
     }
   }
 }
 
-/// A few columns stay in L1 while the strips of A pass by them. The strips share the prefetching of
-/// the next columns between them, which keeps the memory busy all the time.
 template <class Atom>
 void multiply_dots(const DotProduct& product) {
   constexpr int kTallest = (kVectorRegisters - 1 - Atom::kTemporaries) / (kDotWidth<2> + 1);
@@ -85,21 +98,29 @@ void multiply_dots(const DotProduct& product) {
       for_sizes<kTallest>([](auto height) { return &multiply_dot_tile<Atom, height()>; });
   constexpr Index kInputBytes = sizeof(typename Atom::Input);
   const Index width = product.rows == 1 ? kDotWidth<1> : kDotWidth<2>;
-  const Index column_bytes = product.b_columns.row_stride * kInputBytes;
-  const Index strips = ceil_div(product.rows, kTallest), height = product.rows / strips;
-  const Index taller = product.rows - height * strips;
-  const Index pace = ceil_div(kCacheLineBytes, strips);
-  const Index share = product.depth * kInputBytes / strips;
+  const Strips strips = cut_into_strips<kTallest>(product.rows);
 
+  if (strips.count == 1 && product.lead_bytes > 0) {
+    // Each column of the tile walks through a band of its own. Those are long sequential streams,
+    // which is what keeps the memory busy.
+    const Index band = ceil_div(product.cols, width);
+    for (Index col = 0; col < band; ++col) {
+      kTiles[product.rows](product, 0, col, band, {product.lead_bytes, kCacheLineBytes});
+    }
+    return;
+  }
+  // A few columns stay in L1 while the strips pass by them, and share the fetching of the next.
+  const Index column_bytes = product.b_columns.row_stride * kInputBytes;
+  const Index pace = product.lead_bytes > 0 ? ceil_div(kCacheLineBytes, strips.count) : 0;
+  const Index share = product.depth * kInputBytes / kCacheLineBytes * pace;
   for (Index col = 0; col < product.cols; col += width) {
     const Index next = col + width < product.cols ? width * column_bytes
                                                   : product.next_b_bytes - col * column_bytes;
-    for (Index strip = 0, row = 0; strip < strips; ++strip) {
-      const Index rows = height + (strip < taller);
-      // A strip of one row is twice as wide as the others, and always the last.
-      if (rows == 1 && product.rows > 1 && col % kDotWidth<1> != 0) continue;
-      kTiles[rows](product, row, col, {next + strip * share, product.b_is_cold ? pace : 0});
-      row += rows;
+    for (Index strip = 0; strip < strips.count; ++strip) {
+      const Index height = strips.height(strip);
+      // A strip of one row is twice as wide as the others.
+      if (height == 1 && col % kDotWidth<1> != 0) continue;
+      kTiles[height](product, strips.first_row(strip), col, 1, {next + strip * share, pace});
     }
   }
 }

@@ -39,17 +39,21 @@ void multiply_tiles(const TileProduct& product, Range rows, Range panels) {
         Words words[Width];
         TW_UNROLL for (int v = 0; v < Width; ++v) words[v] = load_as<Words>(b + v * kVectorBytes);
         b += b_stride;
+        asm("" : "+r"(b));
         tile.multiply_add(a, a_offset, words);
       };
 
       Index left = product.steps;
       if constexpr (kUnroll > 1) {
-        // A strip's rows are too short for the hardware to prefetch, so the tiles of this strip
-        // take turns to fetch two rows of the next.
-        const Index ahead = (Height + (panel & 3) * 2) * strip.stride;
-        for (; left >= kUnroll; left -= kUnroll) {
-          prefetch(a.row(0), ahead);
-          prefetch(a.row(1), ahead);
+        // Rows of A are too short for the hardware to prefetch, so the last tiles of a strip take
+        // turns to fetch two of the upcoming ones.
+        const Index turn = 2 * (panels.end - 1 - panel);
+        const bool fetches = product.upcoming.data != nullptr && turn < Height;
+        const Rows ahead = fetches ? product.upcoming.from(row + turn) : Rows{strip.data, 0};
+        const Index pace = fetches ? kUnroll * product.upcoming_step_bytes : 0;
+        for (Index fetched = 0; left >= kUnroll; left -= kUnroll, fetched += pace) {
+          prefetch_far(ahead.data, fetched);
+          prefetch_far(ahead.data + ahead.stride, fetched);
           TW_UNROLL for (int i = 0; i < kUnroll; ++i) step(i * kWordBytes);
           a.advance(kUnroll * kWordBytes);
         }
@@ -74,15 +78,23 @@ inline constexpr auto kTileMultiplies = for_sizes<kTileRows>([](auto height) {
   return kTilesByWidth<Mac, height()>;
 });
 
+/// Multiplies the strips from `first` on by panels that are `width` vectors wide.
+template <class Mac>
+TW_INLINE void multiply_strips(const TileProduct& product, const Strips& strips, Index first,
+                               Index width, Range panels) {
+  const Index begin = strips.first_row(first),
+              split = strips.first_row(greater(first, strips.taller));
+  if (begin < split) kTileMultiplies<Mac>[strips.height(0)][width](product, {begin, split}, panels);
+  kTileMultiplies<Mac>[strips.low_height][width](product, {split, product.rows}, panels);
+}
+
 template <class Mac>
 void multiply(const TileProduct& product) {
   if (product.rows == 0) return;
+  const Strips strips = cut_into_strips<kTileRows>(product.rows);
   const Index panels = product.vectors / kTileVectors, last_width = product.vectors % kTileVectors;
-  for_each_strip_height<kTileRows>(product.rows, [&](Index height, Range rows) TW_INLINE_LAMBDA {
-    const auto& by_width = kTileMultiplies<Mac>[height];
-    if (panels > 0) by_width[kTileVectors](product, rows, {0, panels});
-    if (last_width > 0) by_width[last_width](product, rows, {panels, panels + 1});
-  });
+  if (panels > 0) multiply_strips<Mac>(product, strips, 0, kTileVectors, {0, panels});
+  if (last_width > 0) multiply_strips<Mac>(product, strips, 0, last_width, {panels, panels + 1});
 }
 
 /// The sum of a row of A times B's offset, negated: what cancels that offset.

@@ -11,6 +11,11 @@ inline constexpr int kTileRows = 6;
 inline constexpr int kTileVectors = kVectorRegisters / 8;
 inline constexpr int kPanelBytes = kTileVectors * kVectorBytes;
 
+/// What a tile prefetches: `start` bytes from its B, then `pace` further for each step or line.
+struct Prefetch {
+  Index start, pace;
+};
+
 /// Walks up to six rows with two pointers and x86's scaled addressing.
 class RowCursor {
  public:
@@ -24,7 +29,7 @@ class RowCursor {
     upper_ += bytes;
     lower_ += bytes;
     // Or the compiler keeps a pointer for each row, and runs out of registers.
-    asm("" : "+r"(upper_), "+r"(lower_));
+    asm("" : "+r"(upper_), "+r"(lower_), "+r"(stride_));
   }
 
  private:
@@ -62,6 +67,7 @@ struct RegisterTile {
 
   /// Adds the addend and stores, `offset` bytes into the product's rows from `row` on.
   TW_INLINE void finish(const TileProduct& product, Index row, Index offset) {
+    const Rows out = product.out.from(row, offset);
     if (product.addend.data != nullptr) {
       const RowCursor addend(product.addend.from(row, offset));
       TW_UNROLL for (int r = 0; r < Height; ++r) {
@@ -70,7 +76,6 @@ struct RegisterTile {
         }
       }
     }
-    const Rows out = product.out.from(row, offset);
     TW_UNROLL for (int r = 0; r < Height; ++r) {
       TW_UNROLL for (int v = 0; v < Width; ++v) {
         store(out.row<std::byte>(r) + v * kVectorBytes, sums[r][v]);
@@ -79,17 +84,22 @@ struct RegisterTile {
   }
 };
 
-/// Cuts `rows` into strips of at most `Tallest` rows whose heights differ by at most one, since a
-/// thin last strip would wait on the instruction's latency. Calls `run(height, range)` for each of
-/// the two heights.
-template <int Tallest, class Run>
-TW_INLINE void for_each_strip_height(Index rows, const Run& run) {
-  if (rows <= Tallest) return run(rows, Range{0, rows});
-  const auto strips = static_cast<std::uint32_t>(ceil_div(rows, Tallest));
-  const Index height = static_cast<std::uint32_t>(rows) / strips;
-  const Index split = (rows - height * strips) * (height + 1);
-  if (split > 0) run(height + 1, Range{0, split});
-  run(height, Range{split, rows});
+/// Strips whose heights differ by at most one, the taller first, since a thin last strip would wait
+/// on the instruction's latency.
+struct Strips {
+  Index count, low_height, taller;
+  TW_INLINE Index height(Index strip) const { return low_height + (strip < taller); }
+  TW_INLINE Index first_row(Index strip) const {
+    return strip * low_height + lesser(strip, taller);
+  }
+};
+
+template <int Tallest>
+TW_INLINE Strips cut_into_strips(Index rows) {
+  if (rows <= Tallest) return {1, rows, 0};
+  const Index count = ceil_div(rows, Tallest);
+  const Index height = static_cast<std::uint32_t>(rows) / static_cast<std::uint32_t>(count);
+  return {count, height, rows - height * count};
 }
 
 /// A kernel for each size from 1 to `Count`.

@@ -13,13 +13,15 @@ TW_INLINE void with_elements(const Matrix& matrix, const Visit& visit) {
   if constexpr (std::is_same_v<Sum, float>) {
     if (matrix.dtype == DType::bf16) return visit(static_cast<BFloat16*>(matrix.data));
     if (matrix.dtype == DType::f16) return visit(static_cast<Float16*>(matrix.data));
+  } else if constexpr (std::is_same_v<Sum, double>) {
+    if (matrix.dtype == DType::f32) return visit(static_cast<float*>(matrix.data));
   }
   visit(static_cast<Sum*>(matrix.data));
 }
 
 /// Whether going down the columns is what reads or writes whole vectors.
 TW_INLINE bool is_column_major(const Matrix& matrix, Index rows) {
-  return matrix.col_stride != 1 && matrix.row_stride == 1 && rows > 2;
+  return matrix.col_stride != 1 && matrix.col_stride != 0 && matrix.row_stride == 1 && rows > 2;
 }
 
 template <class Sum, class T>
@@ -34,9 +36,8 @@ void read_elements(const T* elements, Matrix source, Index rows, Index cols, Row
     return load_widened<Sum>(start + v * kSide * source.col_stride, source.col_stride,
                              length - v * kSide);
   };
-  const auto write = [=](Index row, Index v, Vec<Sum> value, auto /*place*/) TW_INLINE_LAMBDA {
-    store(sums.row<Sum>(row) + v * kSide, value);
-  };
+  const auto write = [=](Index row, Index v, Vec<Sum> value, auto /*place*/)
+                         TW_INLINE_LAMBDA { store(sums.row<Sum>(row) + v * kSide, value); };
   Extent vectors = extent_of(length, kSide);
   if (source.col_stride != 1) vectors.whole = 0;
   if (transposing) return transpose_vectors<Vec<Sum>>({lines, lines}, vectors, rows, read, write);
@@ -45,14 +46,10 @@ void read_elements(const T* elements, Matrix source, Index rows, Index cols, Row
 
 template <class Sum>
 void read(const Matrix& source, Index rows, Index cols, Rows sums) {
-  const auto run = [&](const auto* elements) TW_INLINE_LAMBDA {
-    read_elements<Sum>(elements, source, rows, cols, sums);
-  };
+  const auto run = [&](const auto* elements)
+                       TW_INLINE_LAMBDA { read_elements<Sum>(elements, source, rows, cols, sums); };
   if constexpr (std::is_floating_point_v<Sum>) {
     if (source.dtype == DType::boolean) return run(static_cast<const bool*>(source.data));
-  }
-  if constexpr (std::is_same_v<Sum, double>) {
-    if (source.dtype == DType::f32) return run(static_cast<const float*>(source.data));
   }
   with_elements<Sum>(source, run);
 }
@@ -63,9 +60,8 @@ void write_elements(Rows sums, Index rows, Index cols, Matrix target, T* element
   const bool transposing = is_column_major(target, rows);
   if (transposing) target = target.transposed();
   const Index length = transposing ? rows : cols;
-  const auto read = [=](Index row, Index v, auto /*place*/) TW_INLINE_LAMBDA {
-    return load(sums.row<Sum>(row) + v * kSide);
-  };
+  const auto read = [=](Index row, Index v, auto /*place*/)
+                        TW_INLINE_LAMBDA { return load(sums.row<Sum>(row) + v * kSide); };
   const auto write = [=](Index line, Index v, Vec<Sum> value, auto inside) TW_INLINE_LAMBDA {
     T* start = elements + line * target.row_stride;
     if (inside) return store_narrowed(start + v * kSide, value);
@@ -102,11 +98,6 @@ void scale_add(Rows sums, Index rows, Index cols, double alpha, double beta, con
   using Lane = std::conditional_t<std::is_integral_v<Sum>, std::uint32_t, Sum>;
   using V = Vec<Lane>;
   const V own = splat<Lane>(static_cast<Sum>(alpha)), added = splat<Lane>(static_cast<Sum>(beta));
-  const auto combine = [&](const auto& read) TW_INLINE_LAMBDA {
-    update<Sum>(sums, rows, cols, [=](Vec<Sum> sum, Index row, Index col) TW_INLINE_LAMBDA {
-      return fma(as<V>(sum), own, as<V>(read(row, col)) * added);
-    });
-  };
   if (other.data == nullptr) {
     return update<Sum>(sums, rows, cols, [=](Vec<Sum> sum, Index, Index) TW_INLINE_LAMBDA {
       return as<V>(sum) * own;
@@ -114,17 +105,9 @@ void scale_add(Rows sums, Index rows, Index cols, double alpha, double beta, con
   }
   const Index row_stride = other.row_stride, col_stride = other.col_stride;
   with_elements<Sum>(other, [&](const auto* elements) TW_INLINE_LAMBDA {
-    if (col_stride == 0) {
-      return combine([=](Index row, Index /*col*/) TW_INLINE_LAMBDA {
-        using T = std::remove_cvref_t<decltype(*elements)>;
-        return widen<Sum, T>(repeat_lane<Narrow<T, Sum>>(
-            load_as<Bits<T>>(elements + row * row_stride),
-            std::make_integer_sequence<int, kLanes<Sum>>()));
-      });
-    }
-    combine([=](Index row, Index col) TW_INLINE_LAMBDA {
-      return load_widened<Sum>(elements + row * row_stride + col * col_stride, col_stride,
-                               cols - col);
+    update<Sum>(sums, rows, cols, [=](Vec<Sum> sum, Index row, Index col) TW_INLINE_LAMBDA {
+      const auto* start = elements + row * row_stride + col * col_stride;
+      return fma(as<V>(sum), own, as<V>(load_widened<Sum>(start, col_stride, cols - col)) * added);
     });
   });
 }
@@ -133,7 +116,8 @@ template <class Sum>
 void activate(Rows sums, Index rows, Index cols, Activation activation) {
   using V = Vec<Sum>;
   const auto apply = [&](const auto& function) TW_INLINE_LAMBDA {
-    update<Sum>(sums, rows, cols, [&](V sum, Index, Index) TW_INLINE_LAMBDA { return function(sum); });
+    update<Sum>(sums, rows, cols,
+                [&](V sum, Index, Index) TW_INLINE_LAMBDA { return function(sum); });
   };
   if (activation == Activation::relu) apply([](V x) TW_INLINE_LAMBDA { return relu(x); });
   if constexpr (std::is_floating_point_v<Sum>) {

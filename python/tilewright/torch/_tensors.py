@@ -1,0 +1,45 @@
+"""When a tensor can go straight to a kernel, and when it must go through an operator."""
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+FLOAT_TYPES = frozenset({torch.float32, torch.float64, torch.bfloat16, torch.float16})
+
+_PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+
+
+def needs_gradient(*tensors: Tensor | None) -> bool:
+    return torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
+
+
+def is_transformed() -> bool:
+    """Whether vmap, torch.func or forward-mode differentiation is at work."""
+    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+def can_skip_dispatcher(*tensors: Tensor | None) -> bool:
+    """Whether nothing in PyTorch has to see a call on these tensors, which then costs less."""
+    if torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack() > 0:
+        return False
+    if is_transformed() or torch._C._is_tracing():
+        return False
+    records = torch.is_grad_enabled()
+    for t in tensors:
+        if t is not None and (
+            type(t) not in _PLAIN_TYPES or t.is_neg() or (records and t.requires_grad)
+        ):
+            return False
+    return True
+
+
+def check_tensors(operation: str, **arguments: object) -> None:
+    """Refuse a mix of tensors and arrays, and tensors that are not on the CPU."""
+    for name, value in arguments.items():
+        if value is None:
+            continue
+        if not isinstance(value, Tensor):
+            kind = type(value).__name__
+            raise TypeError(f"{operation}: {name} is {kind}, but other arguments are tensors")
+        if not value.is_cpu:
+            raise TypeError(f"{operation}: {name} is on {value.device}, not on the CPU")
