@@ -117,6 +117,19 @@ Tensor along_axis(const View& input, int axis, Index n, const FftOptions& option
   return output;
 }
 
+/// Transforms along `axis` and those after it, at one frequency.
+Number sum_from(const View& input, Dims index, const Dims& frequency, int axis) {
+  const Index n = input.shape[axis], k = frequency[axis];
+  const Number step = std::conj(root(k, n));
+  Number sum = 0, wave = 1;
+  for (Index& j = index[axis] = 0; j < n; ++j, wave *= step) {
+    if (j % 256 == 0) wave = std::conj(root(j * k, n));
+    sum += wave * (axis + 1 == input.rank() ? number_at(input, index)
+                                            : sum_from(input, index, frequency, axis + 1));
+  }
+  return sum;
+}
+
 }  // namespace
 
 Tensor fft(const View& input, const FftOptions& options) {
@@ -130,14 +143,8 @@ Tensor fft(const View& input, const FftOptions& options) {
   return result;
 }
 
-void fft_at(const View& line, Index k, double& re, double& im) {
-  const Index n = line.shape[0];
-  const Number step = std::conj(root(k, n));
-  Number sum = 0, wave = 1;
-  for (Index j = 0; j < n; ++j, wave *= step) {
-    if (j % 256 == 0) wave = std::conj(root(j * k, n));
-    sum += number_at(line, {j}) * wave;
-  }
+void fft_at(const View& input, const Dims& frequency, int axes, double& re, double& im) {
+  const Number sum = sum_from(input, frequency, frequency, input.rank() - axes);
   re = static_cast<double>(sum.real());
   im = static_cast<double>(sum.imag());
 }

@@ -11,8 +11,8 @@ namespace tilewright::reference {
 /// and the result has double precision.
 Tensor fft(const View& input, const FftOptions& options);
 
-/// One value of the forward transform of a line, for lengths whose whole sum would take too long.
-void fft_at(const View& line, Index k, double& re, double& im);
+/// One value of the forward transform along the last `axes` axes, for arrays too large for `fft`.
+void fft_at(const View& input, const Dims& frequency, int axes, double& re, double& im);
 
 /// The full convolution along every axis, in double precision.
 Tensor convolve(const View& a, const View& b);

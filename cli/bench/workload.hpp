@@ -47,10 +47,12 @@ const char* short_name(DType dtype);
 
 WorkloadSource add_bigint_options(CLI::App& command);
 WorkloadSource add_matmul_options(CLI::App& command);
+WorkloadSource add_fft_options(CLI::App& command);
 
 inline constexpr BenchOperation kBenchOperations[] = {
     {"matmul", "Matrix products", add_matmul_options},
     {"bigint", "Products of big integers", add_bigint_options},
+    {"fft", "Fourier transforms", add_fft_options},
 };
 
 }  // namespace tilewright::cli

@@ -10,5 +10,6 @@ namespace nb = nanobind;
 void bind_bigint(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_matmul(nb::module_& module);
+void bind_fft(nb::module_& module);
 
 }  // namespace tilewright::python

@@ -25,4 +25,5 @@ NB_MODULE(_core, module) {
   bind_bigint(module);
   bind_runtime(module);
   bind_matmul(module);
+  bind_fft(module);
 }

@@ -1,6 +1,6 @@
 """Fast compute kernels for CPUs, on NumPy arrays and PyTorch tensors."""
 
-from tilewright import bigint
+from tilewright import bigint, fft
 from tilewright._core import (
     __version__,
     cpu_info,
@@ -16,6 +16,7 @@ __all__ = [
     "__version__",
     "bigint",
     "cpu_info",
+    "fft",
     "get_num_threads",
     "matmul",
     "pack",

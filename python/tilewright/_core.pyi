@@ -35,3 +35,21 @@ def matmul(
     beta: float = 0.0,
     activation: str | None = None,
 ) -> Any: ...
+
+# FFT
+def fft(
+    x: Any,
+    out: Any,
+    kind: int,
+    inverse: bool,
+    lengths: tuple[int, ...],
+    axes: tuple[int, ...],
+    norm: str | None,
+    workers: int,
+    type: int,
+    orthogonalize: bool | None,
+) -> Any: ...
+def fft_convolve(in1: Any, in2: Any, out: Any, mode: str, axes: tuple[int, ...]) -> Any: ...
+def next_fast_fft_length(length: int, real: bool, /) -> int: ...
+def clear_fft_cache() -> None: ...
+def fft_cache_info() -> dict[str, int]: ...

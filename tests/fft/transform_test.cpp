@@ -196,7 +196,7 @@ TEST_P(Fft, LargeLinesMatchTheirSumsAndComeBack) {
       const View parts = reference::parts_of(spectrum);
       for (const Index k : {Index{1}, n / 7, n / 2 - 3}) {
         double re = 0, im = 0;
-        reference::fft_at(signal, k, re, im);
+        reference::fft_at(signal, {k}, 1, re, im);
         const double error =
             std::hypot(reference::get(parts, {k, 0}) - re, reference::get(parts, {k, 1}) - im);
         EXPECT_LE(error, 3 * tolerance(signal, n) * std::sqrt(n)) << n << " at " << k;
