@@ -20,8 +20,8 @@ def fftconvolve(
         raise ValueError("fft_convolve: when provided, axes cannot be empty")
     a, b = as_floating(in1), as_floating(in2)
     if is_tensor(a) or is_tensor(b):
-        from tilewright.fft import _tensors
+        from tilewright.torch import _fft_functions
 
-        return _tensors.convolve(a, b, out, mode, chosen)
+        return _fft_functions.convolve(a, b, out, mode, chosen)
     dtype = np.result_type(a, b)
     return _core.fft_convolve(np.asarray(a, dtype), np.asarray(b, dtype), out, mode, chosen)

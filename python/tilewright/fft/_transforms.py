@@ -45,10 +45,10 @@ def _transform(
 ) -> Any:
     threads = worker_count(workers)
     if type(x) is not np.ndarray:
-        from tilewright.fft import _tensors
+        from tilewright.torch import _fft_functions
 
-        spec = _tensors.Spec(kind, inverse, lengths, axes, norm, type_, orthogonalize)
-        return _tensors.transform(x, out, spec)
+        spec = _fft_functions.Spec(kind, inverse, lengths, axes, norm, type_, orthogonalize)
+        return _fft_functions.transform(x, out, spec)
     if kind == Kind.COMPLEX_TO_REAL and x.dtype.kind != "c":
         x = x.astype(x.dtype.char.upper())
     elif kind >= Kind.DCT and x.dtype.kind == "c":

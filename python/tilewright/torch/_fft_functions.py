@@ -1,4 +1,4 @@
-"""Transforms of PyTorch tensors. Each is linear, so its gradient is another transform."""
+"""`tilewright.fft` on tensors. Each function is linear, so its gradient is another transform."""
 
 import math
 from typing import Any, NamedTuple
@@ -7,6 +7,7 @@ import torch
 
 from tilewright import _core
 from tilewright.fft._arguments import Kind
+from tilewright.torch._tensors import can_skip_dispatcher
 
 Sizes = tuple[int, ...]
 
@@ -92,9 +93,23 @@ def _run(x: torch.Tensor, out: torch.Tensor | None, spec: Spec) -> Any:
 
 class _Transform(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: torch.Tensor, spec: Spec) -> Any:
-        ctx.spec, ctx.shape, ctx.real = spec, x.shape, not x.is_complex()
+    def forward(x: torch.Tensor, spec: Spec) -> Any:
         return _run(x, None, spec)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        x, ctx.spec = inputs
+        ctx.shape, ctx.real = x.shape, not x.is_complex()
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        return transform(tangents[0], None, ctx.spec)
+
+    @staticmethod
+    def vmap(info: Any, in_dims: tuple[int, ...], *args: Any) -> Any:
+        x, spec = args
+        axes = tuple(axis + (axis >= 0) for axis in spec.axes)
+        return transform(x.movedim(in_dims[0], 0), None, spec._replace(axes=axes)), 0
 
     @staticmethod
     def backward(ctx: Any, grad: torch.Tensor) -> Any:
@@ -110,9 +125,9 @@ def transform(x: torch.Tensor, out: Any, spec: Spec) -> torch.Tensor:
         return _delivered(result, out)
     if spec.kind == Kind.COMPLEX_TO_REAL:
         x = x.to(x.dtype.to_complex())
-    if x.requires_grad and torch.is_grad_enabled():
+    if not can_skip_dispatcher(x):
         return _delivered(_Transform.apply(x, spec), out)
-    if not isinstance(out, torch.Tensor) or out.requires_grad or out.is_conj() or out.is_neg():
+    if not isinstance(out, torch.Tensor) or out.is_conj() or not can_skip_dispatcher(out):
         return _delivered(_run(x, None, spec), out)
     result = _run(x, out, spec)
     torch.autograd.graph.increment_version(result)
