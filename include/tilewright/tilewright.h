@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tilewright/c/bigint.h"
+#include "tilewright/c/conv.h"
 #include "tilewright/c/core.h"
 #include "tilewright/c/fft.h"
 #include "tilewright/c/matmul.h"

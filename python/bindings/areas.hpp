@@ -8,6 +8,7 @@ namespace tilewright::python {
 namespace nb = nanobind;
 
 void bind_bigint(nb::module_& module);
+void bind_conv(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_matmul(nb::module_& module);
 void bind_fft(nb::module_& module);

@@ -23,6 +23,7 @@ NB_MODULE(_core, module) {
   import_numpy();
   nb::register_exception_translator(translate_error);
   bind_bigint(module);
+  bind_conv(module);
   bind_runtime(module);
   bind_matmul(module);
   bind_fft(module);

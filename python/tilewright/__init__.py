@@ -1,6 +1,7 @@
 """Fast compute kernels for CPUs, on NumPy arrays and PyTorch tensors."""
 
 from tilewright import bigint, fft
+from tilewright._conv import Conv2d, conv2d
 from tilewright._core import (
     __version__,
     cpu_info,
@@ -12,9 +13,11 @@ from tilewright._core import (
 from tilewright._matmul import PackedMatrix, matmul, pack
 
 __all__ = [
+    "Conv2d",
     "PackedMatrix",
     "__version__",
     "bigint",
+    "conv2d",
     "cpu_info",
     "fft",
     "get_num_threads",

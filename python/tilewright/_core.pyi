@@ -7,6 +7,37 @@ def bigint_multiply(a: Any, b: Any, out: Any) -> Any: ...
 def bigint_describe(a_limbs: int, b_limbs: int, /) -> str: ...
 def bigint_workspace_bytes(a_limbs: int, b_limbs: int, /) -> int: ...
 
+# Convolution
+class ConvOptions:
+    def __init__(
+        self,
+        stride: Any,
+        padding: Any,
+        dilation: Any,
+        groups: int,
+        activation: str | None = None,
+        algorithm: str = "auto",
+    ) -> None: ...
+
+class Conv2d:
+    def __init__(self, w: Any, bias: Any, options: ConvOptions) -> None: ...
+    @property
+    def nbytes(self) -> int: ...
+    def _run(
+        self, x: Any, residual: Any = None, out: Any = None, channels_last: bool | None = None
+    ) -> Any: ...
+    def _parameters(self, as_tensors: bool) -> tuple[Any, Any]: ...
+
+def conv2d(
+    x: Any,
+    w: Any,
+    bias: Any,
+    options: ConvOptions,
+    residual: Any = None,
+    out: Any = None,
+    channels_last: bool | None = None,
+) -> Any: ...
+
 # Run time
 def cpu_info() -> dict[str, Any]: ...
 def get_num_threads() -> int: ...

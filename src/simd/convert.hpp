@@ -65,7 +65,7 @@ TW_INLINE Vec<float> from_float16(Vec<std::uint16_t, kLanes<float>> halves) {
 }
 
 TW_INLINE Vec<std::uint16_t, kLanes<float>> to_float16(Vec<float> value) {
-  using Halves = Vec<std::uint16_t, kLanes<float>>;
+  using Halves [[maybe_unused]] = Vec<std::uint16_t, kLanes<float>>;
 #if defined(__AVX512F__)
   return as<Halves>(_mm512_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
 #elif defined(__AVX2__)

@@ -1,0 +1,126 @@
+#include "tilewright/conv.hpp"
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string_view.h>
+
+#include "base/errors.hpp"
+#include "native_call.hpp"
+
+namespace tilewright::python {
+namespace {
+
+constexpr std::string_view kConvName = "conv2d";
+
+/// An integer, or a sequence of one or two.
+std::array<Index, 2> pair_from(std::string_view name, nb::handle object) {
+  std::array<Index, 2> pair{};
+  const bool is_sequence = nb::isinstance<nb::tuple>(object) || nb::isinstance<nb::list>(object);
+  const std::size_t count = is_sequence ? nb::len(object) : 1;
+  const auto read = [&](std::size_t index, Index& value) {
+    return nb::try_cast(is_sequence ? nb::object(object[index]) : nb::borrow(object), value);
+  };
+  if (count < 1 || count > 2 || !read(0, pair[0]) || !read(count - 1, pair[1])) {
+    fail_type(kConvName, "the ", name, " must be an integer or a pair of them, not ",
+              nb::repr(object).c_str());
+  }
+  return pair;
+}
+
+void make_conv_options(ConvOptions* self, nb::handle stride, nb::handle padding,
+                       nb::handle dilation, Index groups,
+                       std::optional<std::string_view> activation, std::string_view algorithm) {
+  ConvOptions options{.stride = pair_from("stride", stride),
+                      .dilation = pair_from("dilation", dilation),
+                      .groups = groups,
+                      .activation = parse_activation(kConvName, activation.value_or("none")),
+                      .algorithm = parse_conv_algorithm(algorithm)};
+  if (std::string_view word; nb::try_cast(padding, word)) {
+    options.same_padding = word == "same";
+    if (word != "same" && word != "valid") {
+      fail_value(kConvName, "the padding '", word, "' is neither 'same' nor 'valid'");
+    }
+  } else {
+    options.padding = pair_from("padding", padding);
+  }
+  new (self) ConvOptions(options);
+}
+
+/// `out`, or a new array. That is stored like `x`, unless `channels_last` says how.
+Array conv_output(const Array& x, Layout layout, nb::handle out,
+                  std::optional<bool> channels_last) {
+  if (!out.is_none()) return output_array(kConvName, "out", out);
+  if (channels_last && layout.rank() == 4) {
+    layout = *channels_last ? channels_last_layout(layout.dtype, layout.shape)
+                            : Layout(layout.dtype, layout.shape);
+  }
+  return new_array(kConvName, x, layout);
+}
+
+nb::object convolve_objects(nb::handle x_object, nb::handle w_object, nb::handle bias_object,
+                            const ConvOptions& options, nb::handle residual_object, nb::handle out,
+                            std::optional<bool> channels_last) {
+  const Array x = input_array(kConvName, "x", x_object), w = input_array(kConvName, "w", w_object);
+  const auto bias = optional_input_array(kConvName, "bias", bias_object);
+  const auto residual = optional_input_array(kConvName, "residual", residual_object);
+  const Array result = conv_output(x, conv2d_result(x, w, options), out, channels_last);
+  {
+    const NativeCall call(x);
+    conv2d(x, w, result, options, bias, residual);
+  }
+  return result.owner;
+}
+
+void make_conv_layer(Conv2d* self, nb::handle w_object, nb::handle bias_object,
+                     const ConvOptions& options) {
+  const Array w = input_array(kConvName, "w", w_object);
+  const auto bias = optional_input_array(kConvName, "bias", bias_object);
+  const NativeCall call(w);
+  new (self) Conv2d(w, bias, options);
+}
+
+nb::object run_conv_layer(const Conv2d& layer, nb::handle x_object, nb::handle residual_object,
+                          nb::handle out, std::optional<bool> channels_last) {
+  const Array x = input_array(kConvName, "x", x_object);
+  const auto residual = optional_input_array(kConvName, "residual", residual_object);
+  const Array result = conv_output(x, layer.result(x), out, channels_last);
+  {
+    const NativeCall call(x);
+    layer(x, result, residual);
+  }
+  return result.owner;
+}
+
+/// Copies of the filters and the bias, which a layer stores without gaps.
+nb::tuple conv_parameters(const Conv2d& layer, bool as_tensors) {
+  Array like;
+  like.is_tensor = as_tensors;
+  const auto copy = [&](const View& view) {
+    const Array array = new_array(kConvName, like, view);
+    std::copy_n(static_cast<const std::byte*>(view.data), view.size() * size_of(view.dtype),
+                static_cast<std::byte*>(array.data));
+    return array.owner;
+  };
+  return nb::make_tuple(copy(layer.weights()), layer.bias() ? copy(*layer.bias()) : nb::none());
+}
+
+}  // namespace
+
+void bind_conv(nb::module_& module) {
+  const auto optional = [](const char* name) { return nb::arg(name).none() = nb::none(); };
+  nb::class_<ConvOptions>(module, "ConvOptions")
+      .def("__init__", &make_conv_options, nb::arg("stride").none(), nb::arg("padding").none(),
+           nb::arg("dilation").none(), nb::arg("groups"), optional("activation"),
+           nb::arg("algorithm") = "auto");
+  nb::class_<Conv2d>(module, "Conv2d")
+      .def("__init__", &make_conv_layer, nb::arg("w").none(), nb::arg("bias").none(),
+           nb::arg("options"))
+      .def_prop_ro("nbytes", &Conv2d::bytes)
+      .def("_run", &run_conv_layer, nb::arg("x").none(), optional("residual"), optional("out"),
+           optional("channels_last"))
+      .def("_parameters", &conv_parameters);
+  module.def("conv2d", &convolve_objects, nb::arg("x").none(), nb::arg("w").none(),
+             nb::arg("bias").none(), nb::arg("options"), optional("residual"), optional("out"),
+             optional("channels_last"));
+}
+
+}  // namespace tilewright::python

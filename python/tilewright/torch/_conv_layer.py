@@ -1,0 +1,107 @@
+"""Convolution layers with prepared filters."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from tilewright import _core
+from tilewright.torch._conv import CONV_TYPES, is_channels_last
+from tilewright.torch._matmul import _ACTIVATIONS
+from tilewright.torch._tensors import can_skip_dispatcher
+
+_NORM_TENSORS = ("running_mean", "running_var", "weight", "bias")
+
+
+def _fold(
+    weight: Tensor, bias: Tensor | None, norm: list[Tensor | None], eps: float
+) -> tuple[Tensor, Tensor]:
+    """The filters and the bias that also apply a batch norm, given by its `_NORM_TENSORS`."""
+    mean, variance, gain, shift = (None if t is None else t.float() for t in norm)
+    assert mean is not None
+    assert variance is not None
+    scale = torch.rsqrt(variance + eps) * (1 if gain is None else gain)
+    folded_bias = ((0 if bias is None else bias) - mean) * scale + (0 if shift is None else shift)
+    return (weight * scale[:, None, None, None]).to(weight.dtype), folded_bias
+
+
+class PreparedConv2d(nn.Conv2d):
+    """A convolution for inference, which can take over the steps that follow it.
+
+    It keeps its parameters, and prepares the filters again when they or the batch norm's are
+    loaded, converted or changed in place. A write through `.data` goes unnoticed.
+    """
+
+    gives_channels_last = False
+    _prepared: dict[tuple[nn.Module | None, str | None], tuple[object, object, _core.Conv2d]]
+
+    def forward(self, input: Tensor) -> Tensor:
+        return self.fused(input, None, None, None)
+
+    def fused(
+        self, x: Tensor, norm: nn.BatchNorm2d | None, residual: Any, activation: str | None
+    ) -> Tensor:
+        """Return `activation(norm(self(x)) + residual)`."""
+        tensors = [self.weight, self.bias]
+        if norm is not None:
+            tensors += [getattr(norm, name) for name in _NORM_TENSORS]
+        if (
+            can_skip_dispatcher(x, residual, *tensors)
+            and (norm is None or not (norm.training or x.ndim != 4))
+            and not torch.is_autocast_enabled("cpu")
+            and not any(t is not None and t.is_inference() for t in tensors)
+            and x.is_cpu
+            and x.ndim <= 4
+        ):
+            channels_last = (
+                self.gives_channels_last or is_channels_last(x) or is_channels_last(self.weight)
+            )
+            try:
+                layer = self._layer(norm, activation, tensors)
+                result: Tensor = layer._run(x, residual, None, channels_last)
+            except (TypeError, ValueError):
+                pass  # Such as a residual that broadcasts. PyTorch computes or refuses it.
+            else:
+                return result
+        result = super().forward(x)
+        if norm is not None:
+            result = norm(result)
+        if residual is not None:
+            result = result + residual
+        return result if activation is None else _ACTIVATIONS[activation](result)
+
+    def _layer(
+        self, norm: nn.BatchNorm2d | None, activation: str | None, tensors: list[Any]
+    ) -> _core.Conv2d:
+        present = [t for t in tensors if t is not None]
+        state: list[object] = [(t.data_ptr(), t._version, t.dtype) for t in present]
+        state += self.stride, self.padding, self.dilation
+        if norm is not None:
+            # Training changes the running statistics without changing their versions.
+            state += norm.eps, getattr(norm.num_batches_tracked, "_version", 0)
+        known = self._prepared.get((norm, activation))
+        if known is None or known[0] != state:
+            weight, bias, *norm_tensors = tensors
+            if norm is not None:
+                weight, bias = _fold(weight, bias, norm_tensors, norm.eps)
+            geometry = self.stride, self.padding, self.dilation, self.groups
+            layer = _core.Conv2d(weight, bias, _core.ConvOptions(*geometry, activation))
+            # Holding the storages keeps later parameters from reusing their addresses.
+            known = state, [t.untyped_storage() for t in present], layer
+            self._prepared[norm, activation] = known
+        return known[2]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_prepared": {}}
+
+
+def prepare_conv(module: nn.Module) -> nn.Module | None:
+    """The prepared form of `nn.Conv2d`. Subclasses may differ."""
+    if type(module) is not nn.Conv2d or module.padding_mode != "zeros":
+        return None
+    weight = module.weight
+    if type(weight) is not nn.Parameter or not weight.is_cpu or weight.dtype not in CONV_TYPES:
+        return None
+    prepared = PreparedConv2d.__new__(PreparedConv2d)
+    vars(prepared).update(vars(module), _prepared={})
+    return prepared

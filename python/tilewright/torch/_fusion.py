@@ -1,0 +1,213 @@
+"""Fuses batch norm, residual adds and activations into the convolution before them.
+
+Each module that holds convolutions is traced on its own, and gets a new `forward` that calls the
+same children. Its class, attributes and parameters stay, and so does any module that tracing
+might misread.
+"""
+
+import dis
+import inspect
+import operator
+from collections.abc import Callable, Iterator
+from types import CodeType, MethodType
+from typing import Any
+
+import torch
+from torch import Tensor, fx, nn
+from torch.nn import functional
+
+from tilewright.torch._conv_layer import PreparedConv2d
+
+IsCustomised = Callable[[nn.Module], bool]
+
+_ACTIVATION_MODULES = {nn.ReLU: "relu", nn.SiLU: "silu", nn.GELU: "gelu"}
+_ACTIVATION_CALLS: dict[Any, str] = {
+    **dict.fromkeys([functional.relu, torch.relu, torch.relu_, "relu", "relu_"], "relu"),
+    functional.silu: "silu",
+}
+_ADDS = (operator.add, torch.add, "add")
+_ADDS_IN_PLACE = (operator.iadd, "add_")
+
+# A trace runs once, on stand-ins for tensors. It misses what depends on their type or on a mode,
+# and it does not repeat effects.
+_UNTRACEABLE_NAMES = {"isinstance", "is_tensor", "type", "hasattr", "training", "is_grad_enabled"}
+_UNTRACEABLE_NAMES |= {"append", "extend", "update", "print", "random", "no_grad", "autocast"}
+_UNTRACEABLE_OPERATIONS = {
+    "STORE_ATTR",
+    "STORE_GLOBAL",
+    "STORE_SUBSCR",
+    "BEFORE_WITH",
+    "SETUP_WITH",
+}
+
+
+def _forward_code(module: nn.Module) -> Iterator[CodeType]:
+    """The code of `forward`, and of the methods and the functions beside it that it names."""
+    pending, seen = [type(module).forward], set()
+    while pending:
+        function = pending.pop()
+        if inspect.isfunction(function) and function not in seen:
+            seen.add(function)
+            yield function.__code__
+            for name in function.__code__.co_names:
+                pending += getattr(type(module), name, None), function.__globals__.get(name)
+
+
+def _is_traceable(module: nn.Module) -> bool:
+    parameters = list(inspect.signature(module.forward).parameters.values())
+    if len(parameters) != 1 or parameters[0].default is not inspect.Parameter.empty:
+        return False
+    return parameters[0].kind is inspect.Parameter.POSITIONAL_OR_KEYWORD and not any(
+        _UNTRACEABLE_NAMES.intersection(code.co_names)
+        or any(step.opname in _UNTRACEABLE_OPERATIONS for step in dis.get_instructions(code))
+        for code in _forward_code(module)
+    )
+
+
+class _Proxy(fx.Proxy):
+    """Records `a += b` and the like as changes in place, which torch.fx turns into copies."""
+
+
+def _record(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda a, b: a.tracer.create_proxy("call_function", function, (a, b), {})
+
+
+for _name in ("iadd", "isub", "imul", "itruediv", "ipow"):
+    setattr(_Proxy, f"__{_name}__", _record(getattr(operator, _name)))
+
+
+def _holds_convolution(module: nn.Module) -> bool:
+    return any(
+        isinstance(child, PreparedConv2d)
+        or (isinstance(child, nn.Sequential | nn.ModuleList) and _holds_convolution(child))
+        for child in module.children()
+    )
+
+
+class _Tracer(fx.Tracer):
+    """Looks into sequences that hold convolutions, and into no other child."""
+
+    proxy_buffer_attributes = True
+
+    def __init__(self, is_customised: IsCustomised) -> None:
+        super().__init__(autowrap_modules=())  # type: ignore[arg-type]
+        self._is_customised = is_customised
+
+    def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
+        is_sequence = type(m).forward is nn.Sequential.forward and not self._is_customised(m)
+        return not (is_sequence and _holds_convolution(m))
+
+    def proxy(self, node: fx.Node) -> fx.Proxy:
+        return _Proxy(node, self)
+
+
+class _Chain:
+    """A convolution, and the steps after it that nothing else reads."""
+
+    def __init__(self, conv: fx.Node, children: dict[Any, nn.Module]) -> None:
+        self._children = children
+        self.nodes = [conv]
+        self.norm: Any = None
+        self.residual: Any = None
+        self.activation: str | None = None
+        while self.activation is None and len(self.nodes[-1].users) == 1:
+            (user,) = self.nodes[-1].users
+            if not self._takes(user):
+                break
+            self.nodes.append(user)
+
+    def _takes(self, node: fx.Node) -> bool:
+        last = self.nodes[-1]
+        if node.op == "call_module":
+            return node.args == (last,) and self._takes_module(node.target)
+        if node.args[:1] == (last,) and node.target in _ACTIVATION_CALLS:
+            self.activation = _ACTIVATION_CALLS[node.target]
+            return True
+        is_add = node.target in _ADDS or (node.target in _ADDS_IN_PLACE and node.args[0] is last)
+        others = [argument for argument in node.args if argument is not last]
+        if not is_add or node.kwargs or len(others) != 1 or self.residual is not None:
+            return False
+        # The convolution moves down to the add, so nothing on the way may touch its input.
+        if any(self.nodes[0] < user < node for user in self.nodes[0].all_input_nodes[0].users):
+            return False
+        self.residual = others[0]
+        return True
+
+    def _takes_module(self, name: Any) -> bool:
+        module = self._children.get(name)
+        if type(module) is nn.BatchNorm2d:
+            if module.running_mean is None or self.norm or self.residual is not None:
+                return False
+            self.norm = name
+            return True
+        self.activation = _ACTIVATION_MODULES.get(type(module))  # type: ignore[arg-type]
+        if type(module) is nn.GELU and module.approximate == "tanh":
+            self.activation = "gelu_tanh"
+        return self.activation is not None or type(module) is nn.Identity
+
+    def is_adjacent(self) -> bool:
+        """Whether no step but the add is parted from the one before it."""
+        return all(
+            before.next is node or self.residual in node.args
+            for before, node in zip(self.nodes, self.nodes[1:], strict=False)
+        )
+
+    def fuse(self, graph: fx.Graph) -> None:
+        conv, last = self.nodes[0], self.nodes[-1]
+        with graph.inserting_before(last):
+            layer = graph.create_node("get_attr", conv.target)
+            norm = self.norm and graph.create_node("get_attr", self.norm)
+            arguments = (layer, *conv.args, norm, self.residual, self.activation)
+            last.replace_all_uses_with(graph.call_method("fused", arguments))
+        for node in reversed(self.nodes):
+            graph.erase_node(node)
+
+
+def _fuse_in(module: nn.Module, is_customised: IsCustomised) -> None:
+    attributes = set(vars(module))
+    try:
+        graph = _Tracer(is_customised).trace(module)
+    except Exception:  # The model's own code raises what it likes at a stand-in.
+        graph = None
+    # Tensors that the trace made are kept as constants, but `forward` might make others next time.
+    constants = set(vars(module)) - attributes
+    for name in constants:
+        delattr(module, name)
+    if graph is None or constants:
+        return
+    children = {name: child for name, child in module.named_modules() if not is_customised(child)}
+    fused = False
+    for node in list(graph.nodes):
+        is_conv = node.op == "call_module" and isinstance(children.get(node.target), PreparedConv2d)
+        if is_conv and len(node.args) == len(node.all_input_nodes) == 1:
+            chain = _Chain(node, children)
+            if len(chain.nodes) > 1 and chain.is_adjacent():
+                chain.fuse(graph)
+                fused = True
+    if fused:
+        module.forward = MethodType(type(fx.GraphModule(module, graph)).forward, module)
+
+
+def _restore_layout(module: nn.Module, inputs: tuple[Any, ...], output: Any) -> Any:
+    """Gives a contiguous output for a contiguous input, as the original model does."""
+    is_planar = bool(inputs) and isinstance(inputs[0], Tensor) and inputs[0].is_contiguous()
+    return output.contiguous() if is_planar and isinstance(output, Tensor) else output
+
+
+def fuse_convolutions(
+    model: nn.Module, is_customised: IsCustomised, channels_last: bool | None
+) -> None:
+    """Change `model`, whose convolutions are prepared, in place."""
+    convolutions = [module for module in model.modules() if isinstance(module, PreparedConv2d)]
+    if channels_last is None:
+        # `view` fails on channels-last tensors where it would have to reorder them.
+        channels_last = len(convolutions) > 1 and not any(
+            "view" in code.co_names for module in model.modules() for code in _forward_code(module)
+        )
+    for module in model.modules():
+        if _holds_convolution(module) and "forward" not in vars(module) and _is_traceable(module):
+            _fuse_in(module, is_customised)
+    for convolution in convolutions:
+        convolution.gives_channels_last = channels_last
+    if channels_last and convolutions and _restore_layout not in model._forward_hooks.values():
+        model.register_forward_hook(_restore_layout)

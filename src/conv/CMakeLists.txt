@@ -1,0 +1,4 @@
+target_sources(tilewright_objects PRIVATE
+  conv.cpp cost_model.cpp depthwise.cpp direct.cpp images.cpp problem.cpp winograd.cpp)
+tilewright_kernels(kernels/indirect.cpp)
+tilewright_kernels(NO_DOT kernels/depthwise.cpp kernels/transforms.cpp)

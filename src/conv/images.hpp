@@ -1,0 +1,100 @@
+// Getting pixels from the caller's images to the kernels and back. The kernels work on contiguous
+// channels. Images that are stored otherwise pass through small buffers that stay in the cache.
+#pragma once
+
+#include "conv/kernels.hpp"
+#include "conv/problem.hpp"
+
+namespace tilewright::conv {
+
+/// Outputs that are computed together: whole images, whole rows of one, or part of a row.
+struct Box {
+  Range images, rows, cols;
+
+  Index pixels() const { return images.size() * rows.size() * cols.size(); }
+};
+
+/// Cuts the output into nearly equal boxes.
+class BoxGrid {
+ public:
+  BoxGrid() = default;
+  /// The boxes have at most `max_pixels`, which is at least 1.
+  BoxGrid(const Problem& problem, Index max_pixels);
+
+  Index count() const { return image_parts_ * row_parts_ * col_parts_; }
+  /// The first box is the largest along every axis.
+  Box operator[](Index index) const;
+
+ private:
+  Index images_ = 0, height_ = 0, width_ = 0, image_parts_ = 0, row_parts_ = 1, col_parts_ = 1;
+};
+
+/// How one axis of the input lies in a buffer. It is the padded image as it is, unless strides or
+/// dilation would leave most of that unread. Then each tap has its own piece.
+struct StagedAxis {
+  Axis source;
+  Index pieces = 1, size = 0;
+  Index stride = 1, dilation = 1;  ///< As the kernels see them in the buffer.
+
+  StagedAxis() = default;
+  StagedAxis(const Axis& axis, Index max_outputs);
+};
+
+/// Copies the inputs of some outputs of one image, with their padding, into rows of pixels.
+class Stager {
+ public:
+  /// `pack_rows` or `SumKernels::read`.
+  using Copy = void (*)(const Matrix& source, Index rows, Index cols, Rows target);
+
+  Stager() = default;
+  /// `words` is the most that a pixel holds. If `dense`, pixels narrower than a vector adjoin.
+  Stager(const StagedAxis& rows, const StagedAxis& cols, const ProductKernels& kernels, Copy copy,
+         Index words, bool dense);
+
+  const StagedAxis& rows() const { return rows_; }
+  const StagedAxis& cols() const { return cols_; }
+  Index image_bytes() const { return image_bytes_; }
+  Pixels pixels(std::byte* buffer) const {
+    return {buffer, cols_.size * pixel_bytes_, pixel_bytes_};
+  }
+  Window window(std::byte* buffer) const { return {pixels(buffer), rows_.size, cols_.size}; }
+
+  void stage(const Images& x, Index image, Range channels, Range rows, Range cols,
+             std::byte* buffer) const;
+
+ private:
+  void stage_row(const Matrix& source, Index channels, Range cols, std::byte* target) const;
+
+  StagedAxis rows_, cols_;
+  Copy copy_ = nullptr;
+  Index group_ = 1, pixel_bytes_ = 0, image_bytes_ = 0;
+};
+
+/// Whether the kernels can read or write whole vectors of a group's `channels` in place.
+inline bool has_vectors(const Images& images, Index channels, Index lanes) {
+  return images.dtype == DType::f32 && images.channel_stride == 1 && channels % lanes == 0;
+}
+
+/// Whether the kernels can add the residual, activate and write `channels` channels themselves.
+bool finishes_in_place(const Problem& problem, Index channels, Index lanes);
+
+/// Images that `has_vectors`, from the given element on.
+Pixels pixels_of(const Images& images, Index image, Index row, Index col, Index channel);
+
+/// The same for the output and the residual, with the box's size.
+Destination destination_of(const Operands& operands, Activation activation, Index image, Range rows,
+                           Range cols, Index channel);
+
+/// Plain sums, in a buffer with a row for each pixel of the box.
+inline Destination destination_of(Rows sums, const Box& box) {
+  return {.out = {sums.data, box.cols.size() * sums.stride, sums.stride},
+          .height = box.rows.size(),
+          .width = box.cols.size()};
+}
+
+/// Adds the residual to a box's sums, which have a row for each pixel, and activates and writes
+/// them.
+void finish_box(const SumKernels& kernels, const Problem& problem, const Operands& operands,
+                const Box& box, Range channels, Rows sums);
+
+}  // namespace tilewright::conv

@@ -1,0 +1,66 @@
+// What the algorithms of convolution have in common.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "conv/kernels.hpp"
+#include "conv/problem.hpp"
+
+namespace tilewright::conv {
+
+/// The memory of one run, beyond the images.
+struct Resources {
+  View weights;                  ///< The caller's filters.
+  std::byte* filters = nullptr;  ///< The same from `prepare`, if the method was planned for that.
+  float* bias = nullptr;         ///< Never null. A vector may be read from any of its values.
+  std::byte* scratch = nullptr;
+};
+
+/// One tap of the filters from `filter` on, with a row for each channel and a column for each
+/// filter.
+inline Matrix tap_of(const View& w, Index tap, Index filter) {
+  const Matrix first{const_cast<void*>(w.data), w.dtype, w.strides[1], w.strides[0]};
+  return first.at(0, filter).advanced(tap / w.shape[3] * w.strides[2] +
+                                      tap % w.shape[3] * w.strides[3]);
+}
+
+/// One algorithm, planned for one problem. Its bits never depend on the threads.
+class Method {
+ public:
+  virtual ~Method() = default;
+
+  virtual std::string describe() const = 0;
+  /// Methods on one instruction set with the same form can share prepared filters.
+  virtual int filter_form() const = 0;
+  virtual void prepare(const View& weights, std::byte* filters) const = 0;
+  /// Returns false if the output may be wrong because something was not finite.
+  virtual bool run(const Operands& operands, const Resources& resources) const = 0;
+
+  Index filter_bytes() const { return filter_bytes_; }
+  Index scratch_bytes() const { return scratch_bytes_; }
+
+ protected:
+  Index filter_bytes_ = 0, scratch_bytes_ = 0;
+};
+
+std::unique_ptr<Method> plan_direct(const Problem& problem, Isa isa, bool prepared);
+std::unique_ptr<Method> plan_depthwise(const Problem& problem, Isa isa, bool prepared);
+std::unique_ptr<Method> plan_winograd(const Problem& problem, Isa isa, int tile, bool prepared);
+
+/// The m of the fastest F(m,3), or 0 if `direct_allowed` and direct convolution is faster. The
+/// choice depends on the shapes and the instruction set alone.
+int choose_winograd_tile(const Problem& problem, Isa isa, bool prepared, bool direct_allowed);
+
+/// How many workers `multiply_adds` deserve.
+int workers_for_products(double multiply_adds, const ProductKernels& kernels);
+
+/// Into how many parts, at most `limit`, to cut the filters so that `tasks` keep all workers busy.
+Index filter_parts(Index tasks, int workers, Index limit);
+
+inline IndirectMultiply find_indirect_multiply(Isa isa, DType operand) {
+  const IndirectMultiply multiply = TW_SELECT_KERNELS(isa, indirect_multiply)(operand);
+  return multiply != nullptr ? multiply : TW_SELECT_KERNELS_NO_DOT(isa, indirect_multiply)(operand);
+}
+
+}  // namespace tilewright::conv
