@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(tilewright VERSION 0.1.0 DESCRIPTION "Fast compute kernels for CPUs" LANGUAGES C CXX)
 
 option(TILEWRIGHT_CLI "Build the tilewright command" OFF)
+option(TILEWRIGHT_MPI "Build tilewright::mpi, and tilewright-mpi beside the command" OFF)
 option(TILEWRIGHT_PYTHON "Build the Python module" OFF)
 option(TILEWRIGHT_TESTS "Build the tests and examples" OFF)
 option(TILEWRIGHT_WERROR "Treat warnings as errors" OFF)
@@ -13,6 +14,11 @@ endif()
 include(cmake/Compiler.cmake)
 include(cmake/Kernels.cmake)
 include(cmake/Modules.cmake)
+
+if(TILEWRIGHT_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON CACHE BOOL "Leave out MPI's deprecated C++ bindings")
+  find_package(MPI 3 REQUIRED COMPONENTS CXX)
+endif()
 
 # The sources compile once. The command, the tests and the Python module link the objects
 # statically; users link the shared library, which exports the public API alone.
@@ -47,6 +53,7 @@ endif()
 if(TILEWRIGHT_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(bench/native EXCLUDE_FROM_ALL)
 endif()
 if(NOT SKBUILD)
   include(cmake/Install.cmake)

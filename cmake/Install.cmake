@@ -5,8 +5,9 @@ include(GNUInstallDirs)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/tilewright)
 install(TARGETS tilewright EXPORT tilewright)
 install(DIRECTORY include/tilewright TYPE INCLUDE)
-install(EXPORT tilewright NAMESPACE tilewright:: FILE tilewright-config.cmake
+install(EXPORT tilewright NAMESPACE tilewright:: FILE tilewright-targets.cmake
         DESTINATION ${package_dir})
+install(FILES cmake/tilewright-config.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(tilewright-config-version.cmake COMPATIBILITY SameMinorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/tilewright-config-version.cmake DESTINATION ${package_dir})
 
@@ -17,4 +18,13 @@ install(FILES ${PROJECT_BINARY_DIR}/tilewright.pc DESTINATION ${CMAKE_INSTALL_LI
 
 if(TILEWRIGHT_CLI)
   install(TARGETS tilewright_cli)
+endif()
+
+if(TILEWRIGHT_MPI)
+  install(TARGETS tilewright_mpi EXPORT tilewright_mpi)
+  install(EXPORT tilewright_mpi NAMESPACE tilewright:: FILE tilewright-mpi-targets.cmake
+          DESTINATION ${package_dir})
+  if(TILEWRIGHT_CLI)
+    install(TARGETS tilewright_mpi_cli)
+  endif()
 endif()

@@ -6,8 +6,6 @@
 namespace tilewright::bigint {
 namespace {
 
-constexpr Index kLineWords = kCacheLineBytes / sizeof(Word);
-
 /// With fewer rows, rounding the length up to whole ones wastes too much.
 constexpr Index kLeastRows = 32;
 
@@ -88,9 +86,7 @@ FourStepProduct::FourStepProduct(const Machine& machine, const Sizes& sizes, int
 void FourStepProduct::run(Limb* product, Number a, Number b, std::byte* scratch) const {
   Word* const matrices = reinterpret_cast<Word*>(scratch);
   Word* const spare =
-      b_in_product_
-          ? product + (-reinterpret_cast<std::uintptr_t>(product) % kCacheLineBytes) / sizeof(Word)
-          : matrices + kPrimeCount * matrix_words_;
+      b_in_product_ ? cache_aligned(product) : matrices + kPrimeCount * matrix_words_;
   const auto buffer = [&](int worker) {
     return reinterpret_cast<Word*>(scratch + buffers_offset_) + worker * stages_.buffer_words();
   };

@@ -9,6 +9,11 @@
 
 namespace tilewright::bigint {
 
+/// The first limb from here on that starts a cache line.
+inline Word* cache_aligned(Limb* limbs) {
+  return limbs + -reinterpret_cast<std::uintptr_t>(limbs) % kCacheLineBytes / sizeof(Word);
+}
+
 /// The stages, on any set of columns or rows, so that threads and MPI ranks can share them out.
 class FourStep {
  public:

@@ -19,6 +19,8 @@ using DoubleLimb = __uint128_t;
 /// A residue in the kernels' own encoding. All bits zero is zero in each.
 using Word = std::uint64_t;
 
+inline constexpr Index kLineWords = kCacheLineBytes / sizeof(Word);
+
 inline constexpr int kPrimeCount = 4;
 
 /// The tree ends at polynomials of this many coefficients, which are multiplied directly.

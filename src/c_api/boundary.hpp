@@ -10,8 +10,9 @@
 
 namespace tilewright::c_api {
 
-/// Call in a catch block. Records the exception as the thread's last error.
-tw_status status_of_current_exception(const char* operation) noexcept;
+/// Call in a catch block. Records the exception as the thread's last error. Exported for
+/// tilewright_mpi.
+TW_API tw_status status_of_current_exception(const char* operation) noexcept;
 
 template <class Body>
 tw_status guarded(const char* operation, const Body& body) noexcept {

@@ -24,7 +24,7 @@ void ascend(const Tree& tree, Index node, Word* data, Index size, Index known, I
 
 void copy_rows(Word* out, Index out_pitch, const Word* in, Index in_pitch, Index rows,
                Index width) {
-  constexpr Index kLineWords = kCacheLineBytes / sizeof(Word);
+  using bigint::kLineWords;
   const Index bytes_ahead = ceil_div(kPrefetchedWords, width) * sizeof(Word);
   for (Index row = 0; row < rows; ++row, in += in_pitch, out += out_pitch) {
     for (Index i = 0; i < width; i += kLineWords) {
