@@ -3,6 +3,7 @@
 //   bench_gmp [SIZE...]    A size is in bits: 1e6, 1e6x1e4 for unequal operands, 1e6s to square.
 #include <gmp.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <string>
