@@ -7,6 +7,7 @@
 #include "base/environment.hpp"
 #include "base/memory.hpp"
 #include "base/validate.hpp"
+#include "conv/filters.hpp"
 #include "conv/method.hpp"
 
 namespace tilewright {

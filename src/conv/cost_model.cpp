@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "conv/method.hpp"
+#include "conv/tiling.hpp"
 #include "parallel/parallel.hpp"
 
 namespace tilewright::conv {
@@ -37,15 +38,16 @@ double direct_time(const Problem& problem, const ProductKernels& kernels, bool p
 
 double winograd_time(const Problem& problem, const ProductKernels& kernels, int tile,
                      bool prepared) {
-  const auto tiles = static_cast<double>(problem.images * ceil_div(problem.rows.output, tile) *
-                                         ceil_div(problem.cols.output, tile));
+  const TiledAxis rows(problem.rows, tile), cols(problem.cols, tile);
   const double positions = (tile + 2) * (tile + 2);
+  const double points = static_cast<double>(problem.images) * static_cast<double>(rows.points()) *
+                        static_cast<double>(cols.points());
   const auto inputs = static_cast<double>(kernels.vectors_for(problem.channels));
   const auto outputs = static_cast<double>(kernels.vectors_for(problem.filters));
   const double vectors = positions * static_cast<double>(problem.channels) * outputs;
-  return product_time(tiles, vectors, kernels) + (prepared ? 0 : kFilterTransform * vectors) +
-         tiles * positions *
-             (kInputTransform * inputs + kOutputTransform * outputs + kTileOverhead);
+  return product_time(points / positions, vectors, kernels) +
+         (prepared ? 0 : kFilterTransform * vectors) +
+         points * (kInputTransform * inputs + kOutputTransform * outputs + kTileOverhead);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/memory.hpp"
+#include "conv/filters.hpp"
 #include "conv/images.hpp"
 #include "conv/method.hpp"
 #include "parallel/parallel.hpp"
@@ -93,16 +94,9 @@ Depthwise::Depthwise(const Problem& problem, Isa isa, bool prepared)
 
 void Depthwise::prepare(const View& weights, std::byte* filters) const {
   const Index lanes = vectors_.lanes;
-  Rows target{filters, vectors_.vector_bytes()};
-  const bool rows_adjoin = weights.strides[2] == weights.shape[3] * weights.strides[3];
-  const Index taps_at_once = rows_adjoin ? problem_.taps() : problem_.cols.taps;
   for (Index channel = 0; channel < problem_.groups; channel += lanes) {
-    for (Index tap = 0; tap < problem_.taps(); tap += taps_at_once) {
-      Matrix taps = tap_of(weights, tap, channel);
-      taps.row_stride = weights.strides[3];
-      sums_.read(taps, taps_at_once, lesser(lanes, problem_.groups - channel), target);
-      target = target.from(taps_at_once);
-    }
+    read_taps(sums_, weights, {channel, lesser(channel + lanes, problem_.groups)}, {0, 1},
+              {filters + channel * problem_.taps() * sizeof(float), vectors_.vector_bytes()});
   }
 }
 
@@ -120,9 +114,9 @@ void Depthwise::run_box(const Operands& operands, DepthwiseProduct product, cons
   }
   const float* bias = product.target.bias + channels.begin;
   const Rows sums{scratch + sums_offset_, vectors_.row_bytes_for(block_channels_)};
-  product.target = writes_in_place_ ? destination_of(operands, problem_.activation, image, box.rows,
-                                                     box.cols, channels.begin)
-                                    : destination_of(sums, box);
+  product.target = writes_in_place_
+                       ? destination_of(operands, problem_.activation, box, channels.begin)
+                       : destination_of(sums, box);
   product.target.bias = bias;
   product.vectors = vectors_.vectors_for(channels.size());
   product.filters += channels.begin * problem_.taps() * sizeof(float);

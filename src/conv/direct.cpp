@@ -5,19 +5,16 @@
 #include <vector>
 
 #include "base/memory.hpp"
+#include "conv/direct_filters.hpp"
 #include "conv/images.hpp"
 #include "conv/method.hpp"
-#include "conv/tune.hpp"
 #include "parallel/parallel.hpp"
 
 namespace tilewright::conv {
 namespace {
 
-// It fixes the order of the sums and the layout of prepared filters, so it is a constant.
-#define kMaxPassSteps TUNE("DP", 512)
-// Enough pixels to hide fetching the filters, and few enough for their tables to stay in L1.
-#define kMinBoxPixels TUNE("DMIN", 112)
-#define kMaxBoxPixels TUNE("DMAX", 1024)
+// Enough pixels to hide fetching the filters, and few enough for their table to stay in L1.
+constexpr Index kMinBoxPixels = 112, kMaxBoxPixels = 1024;
 
 /// A 1×1 convolution without stride or padding sees adjoining rows, and images, as one long row.
 Problem with_longest_rows(Problem problem) {
@@ -36,7 +33,6 @@ Problem with_longest_rows(Problem problem) {
   return problem;
 }
 
-/// Prepared filters are [group][pass][panel][step], so that a task reads them in order.
 class Direct final : public Method {
  public:
   Direct(const Problem& problem, Isa isa, bool prepared);
@@ -53,15 +49,6 @@ class Direct final : public Method {
  private:
   void choose_blocks();
   void list_runs(Index row_bytes, Index col_bytes);
-  Range steps_of(Index pass) const {
-    return {pass * pass_steps_, lesser((pass + 1) * pass_steps_, steps_)};
-  }
-  Index filter_offset(Index group, Range steps, Index filter) const {
-    const Index panel = filter / kernels_.panel_cols();
-    return ((group * steps_ + steps.begin) * panels_ + panel * steps.size()) *
-           kernels_.panel_bytes();
-  }
-  void pack(const View& weights, Index group, Range steps, Range filters, std::byte* target) const;
   std::byte* find_rows(const Images& x, Index group, const Box& box, std::byte* scratch) const;
   void run_task(const Operands& operands, const Resources& resources, Index task,
                 std::byte* scratch) const;
@@ -70,7 +57,7 @@ class Direct final : public Method {
   const ProductKernels& kernels_;
   const SumKernels& sums_;
   const IndirectMultiply multiply_;
-  const Index words_, steps_, pass_steps_, passes_, panels_;
+  const DirectFilters filters_;
   const bool prepared_;
   bool reads_in_place_ = false, writes_in_place_ = false, packs_as_it_goes_ = false;
   int workers_ = 1;
@@ -87,14 +74,13 @@ Direct::Direct(const Problem& problem, Isa isa, bool prepared)
       kernels_(*find_product_kernels(isa, problem.layouts.x.dtype)),
       sums_(find_sum_kernels(isa, DType::f32)),
       multiply_(find_indirect_multiply(isa, kernels_.operand)),
-      words_(kernels_.steps_for(problem.channels)),
-      steps_(problem.taps() * words_),
-      pass_steps_(even_block(steps_, steps_ <= kMaxPassSteps * 5 / 4 ? steps_ : kMaxPassSteps, 16)),
-      passes_(greater(ceil_div(steps_, pass_steps_), 1)),
-      panels_(ceil_div(problem.filters, kernels_.panel_cols())),
+      filters_(problem, isa),
       prepared_(prepared) {
   const auto& [x, out, residual] = problem_.layouts;
-  reads_in_place_ = !problem.rows.is_padded() && !problem.cols.is_padded() &&
+  // Rows that lie a multiple of 4 KiB apart evict each other. Enough filters pay for a copy.
+  const bool collides =
+      problem_.cols.stride * x.col_stride * size_of(x.dtype) % 4096 == 0 && problem.filters >= 128;
+  reads_in_place_ = !problem.rows.is_padded() && !problem.cols.is_padded() && !collides &&
                     kernels_.reads_in_place(x.pixels(0, 0, 0, 0), problem.channels);
   choose_blocks();
   const Box box = boxes_[0];
@@ -109,22 +95,24 @@ Direct::Direct(const Problem& problem, Isa isa, bool prepared)
               problem_.cols.dilation * x.col_stride * size_of(x.dtype));
   } else {
     stager_ = Stager({problem_.rows, box.rows.size()}, {problem_.cols, box.cols.size()}, kernels_,
-                     kernels_.pack_rows, words_, true);
+                     kernels_.pack_rows, filters_.words(), true);
     const Pixels staged = stager_.pixels(nullptr);
     list_runs(stager_.rows().dilation * staged.row_stride,
               stager_.cols().dilation * staged.col_stride);
   }
 
-  filter_bytes_ =
-      checked_product(kOperation, problem.groups * panels_ * steps_, kernels_.panel_bytes());
-  packs_as_it_goes_ = !prepared && boxes_.count() == 1;
+  filter_bytes_ = checked_product(kOperation, problem.groups * filters_.panels() * filters_.steps(),
+                                  kernels_.panel_bytes());
+  packs_as_it_goes_ = !prepared && boxes_.count() == 1 && !problem.has_planar_filters;
   sums_stride_ = kernels_.row_bytes_for(
-      passes_ > 1 ? ceil_div(panels_, parts_) * kernels_.panel_cols() : block_filters_);
+      filters_.passes() > 1 ? ceil_div(filters_.panels(), parts_) * kernels_.panel_cols()
+                            : block_filters_);
   ScratchLayout worker(kOperation);
   worker.add(box.pixels(), sizeof(Index));
   staged_offset_ = worker.add(box.images.size(), stager_.image_bytes());
   sums_offset_ = worker.add(writes_in_place_ ? 0 : box.pixels(), sums_stride_);
-  packed_offset_ = worker.add(packs_as_it_goes_ ? pass_steps_ * block_filters_ : 0, sizeof(float));
+  packed_offset_ = worker.add(packs_as_it_goes_ ? filters_.steps_of(0).size() * block_filters_ : 0,
+                              sizeof(float));
   worker_bytes_ = worker.bytes();
   ScratchLayout all(kOperation);
   all.add(workers_, worker_bytes_);
@@ -136,36 +124,35 @@ void Direct::choose_blocks() {
   const Problem& problem = problem_;
   const Index l2_words = cpu_info().l2_bytes / kernels_.word_bytes, panel = kernels_.panel_cols();
   // L2 holds this block of filters, the next one, and a box's inputs and sums.
-  const Index most_filters = l2_words / TUNE("DB", 4) / greater(pass_steps_, 64);
+  const Index most_filters = l2_words / 4 / greater(filters_.steps_of(0).size(), 64);
   block_filters_ =
       even_block(problem.filters, greater(round_down(most_filters, panel), panel), panel);
-  const Index pixel_words = lesser(words_, pass_steps_) + block_filters_;
-  Index pixels =
-      std::clamp<Index>(l2_words / TUNE("DA", 3) / pixel_words, kMinBoxPixels, kMaxBoxPixels);
+  const Index pixel_words = lesser(filters_.words(), filters_.steps_of(0).size()) + block_filters_;
+  Index pixels = std::clamp<Index>(l2_words / 3 / pixel_words, kMinBoxPixels, kMaxBoxPixels);
 
   const double all_pixels = problem.pixels() * static_cast<double>(problem.groups);
   workers_ =
-      workers_for_products(all_pixels * static_cast<double>(steps_ * kernels_.group) *
+      workers_for_products(all_pixels * static_cast<double>(filters_.steps() * kernels_.group) *
                                static_cast<double>(round_up(problem.filters, kernels_.lanes)),
                            kernels_);
   if (workers_ > 1) {
     const auto share = static_cast<Index>(all_pixels / (6 * workers_));
-    pixels = lesser(pixels, greater(share, panels_ < workers_ ? 24 : kMinBoxPixels));
+    pixels = lesser(pixels, greater(share, filters_.panels() < workers_ ? 24 : kMinBoxPixels));
   }
   boxes_ = BoxGrid(problem, pixels);
-  parts_ = filter_parts(problem.groups * boxes_.count(), workers_, panels_);
+  parts_ = filter_parts(problem.groups * boxes_.count(), workers_, filters_.panels());
 }
 
 /// Cuts K into passes, and joins the taps of a pass that adjoin in memory.
 void Direct::list_runs(Index row_bytes, Index col_bytes) {
-  for (Index pass = 0; pass < passes_; ++pass) {
+  for (Index pass = 0; pass < filters_.passes(); ++pass) {
     first_runs_.push_back(std::ssize(runs_));
-    const Range steps = steps_of(pass);
+    const Range steps = filters_.steps_of(pass);
     for (Index step = steps.begin; step < steps.end;) {
-      const Index tap = step / words_, word = step % words_;
+      const Index tap = step / filters_.words(), word = step % filters_.words();
       const Run run{tap / problem_.cols.taps * row_bytes + tap % problem_.cols.taps * col_bytes +
                         word * kernels_.word_bytes,
-                    lesser(words_ - word, steps.end - step)};
+                    lesser(filters_.words() - word, steps.end - step)};
       if (step > steps.begin &&
           runs_.back().offset + runs_.back().steps * kernels_.word_bytes == run.offset) {
         runs_.back().steps += run.steps;
@@ -178,30 +165,11 @@ void Direct::list_runs(Index row_bytes, Index col_bytes) {
   first_runs_.push_back(std::ssize(runs_));
 }
 
-void Direct::pack(const View& weights, Index group, Range steps, Range filters,
-                  std::byte* target) const {
-  const Index panel_bytes = kernels_.panel_bytes();
-  for (Index step = steps.begin; step < steps.end;) {
-    const Index word = step % words_, count = lesser(words_ - word, steps.end - step);
-    const Index channel = word * kernels_.group;
-    const Matrix tap = tap_of(weights, step / words_, group * problem_.filters + filters.begin);
-    kernels_.pack_panels(
-        tap.at(channel, 0), lesser(count * kernels_.group, problem_.channels - channel),
-        filters.size(),
-        {target + (step - steps.begin) * panel_bytes, panel_bytes, steps.size() * panel_bytes});
-    step += count;
-  }
-}
-
 void Direct::prepare(const View& weights, std::byte* filters) const {
-  const Index panel = kernels_.panel_cols();
+  const Index panels = filters_.panels();
   const int workers = lesser(workers_, workers_for(static_cast<double>(filter_bytes_) / 8));
-  parallel_for(problem_.groups * panels_, workers, [&](Index task, int /*worker*/) {
-    const Index group = task / panels_, first = task % panels_ * panel;
-    for (Index pass = 0; pass < passes_; ++pass) {
-      pack(weights, group, steps_of(pass), {first, lesser(first + panel, problem_.filters)},
-           filters + filter_offset(group, steps_of(pass), first));
-    }
+  parallel_for(problem_.groups * panels, workers, [&](Index task, int /*worker*/) {
+    filters_.pack_panel(weights, task / panels, task % panels, filters);
   });
 }
 
@@ -247,9 +215,9 @@ void Direct::run_task(const Operands& operands, const Resources& resources, Inde
   product.row_starts = reinterpret_cast<const Index*>(scratch);
   product.next_a = product.a.data;
 
-  for (Index pass = 0; pass < passes_; ++pass) {
-    const Range steps = steps_of(pass);
-    const bool last = pass + 1 == passes_;
+  for (Index pass = 0; pass < filters_.passes(); ++pass) {
+    const Range steps = filters_.steps_of(pass);
+    const bool last = pass + 1 == filters_.passes();
     product.steps = steps.size();
     product.runs = runs_.data() + first_runs_[pass];
     product.run_count = first_runs_[pass + 1] - first_runs_[pass];
@@ -258,20 +226,22 @@ void Direct::run_task(const Operands& operands, const Resources& resources, Inde
       product.vectors = kernels_.vectors_for(filters.size());
       if (packs_as_it_goes_) {
         product.next_b = product.b.data = scratch + packed_offset_;
-        pack(resources.weights, group, steps, filters, product.b.data);
+        filters_.pack(resources.weights, group, steps, filters, product.b.data);
       } else {
-        product.b.data = resources.filters + filter_offset(group, steps, filter);
-        product.next_b = resources.filters +
-                         (filters.end < part.end
-                              ? filter_offset(group, steps, filters.end)
-                              : filter_offset(group, steps_of(last ? 0 : pass + 1), part.begin));
+        product.b.data = resources.filters + filters_.offset_of(group, steps, filter);
+        product.next_b =
+            resources.filters +
+            (filters.end < part.end
+                 ? filters_.offset_of(group, steps, filters.end)
+                 : filters_.offset_of(group, filters_.steps_of(last ? 0 : pass + 1), part.begin));
       }
 
       const Rows sums{scratch + sums_offset_, sums_stride_};
       product.out =
           writes_in_place_
               ? rows_at(operands.out, filter)
-              : sums.from(0, passes_ > 1 ? (filter - part.begin) * kernels_.word_bytes : 0);
+              : sums.from(0,
+                          filters_.passes() > 1 ? (filter - part.begin) * kernels_.word_bytes : 0);
       const Rows bias{reinterpret_cast<std::byte*>(resources.bias + first_filter + filter), 0};
       product.addend = pass == 0 ? bias : product.out;
       if (last && writes_in_place_) {

@@ -138,15 +138,16 @@ Pixels pixels_of(const Images& images, Index image, Index row, Index col, Index 
   return {first.data, images.row_stride * size_of(images.dtype), first.stride};
 }
 
-Destination destination_of(const Operands& operands, Activation activation, Index image, Range rows,
-                           Range cols, Index channel) {
+Destination destination_of(const Operands& operands, Activation activation, const Box& box,
+                           Index channel) {
   const auto corner = [&](const Images& images) {
-    return images.data ? pixels_of(images, image, rows.begin, cols.begin, channel) : Pixels{};
+    if (images.data == nullptr) return Pixels{};
+    return pixels_of(images, box.images.begin, box.rows.begin, box.cols.begin, channel);
   };
   return {.out = corner(operands.out),
           .residual = corner(operands.residual),
-          .height = rows.size(),
-          .width = cols.size(),
+          .height = box.rows.size(),
+          .width = box.cols.size(),
           .relu = activation == Activation::relu};
 }
 

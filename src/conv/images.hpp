@@ -81,9 +81,9 @@ bool finishes_in_place(const Problem& problem, Index channels, Index lanes);
 /// Images that `has_vectors`, from the given element on.
 Pixels pixels_of(const Images& images, Index image, Index row, Index col, Index channel);
 
-/// The same for the output and the residual, with the box's size.
-Destination destination_of(const Operands& operands, Activation activation, Index image, Range rows,
-                           Range cols, Index channel);
+/// The same for the output and the residual of a box within one image.
+Destination destination_of(const Operands& operands, Activation activation, const Box& box,
+                           Index channel);
 
 /// Plain sums, in a buffer with a row for each pixel of the box.
 inline Destination destination_of(Rows sums, const Box& box) {

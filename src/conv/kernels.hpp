@@ -52,16 +52,27 @@ struct Destination {
 struct TileMatrices {
   Rows first;
   Index position_stride = 0;
+
+  TW_INLINE Rows at(Index position, Index row) const {
+    return first.from(row, position * position_stride);
+  }
+};
+
+/// Tiles that lie side by side in an image. Each has `height` outputs down and all of its outputs
+/// across, but the last has `last_width`, and its row is at `last` instead of after the others.
+struct TileStrip {
+  TileMatrices matrices;
+  std::byte* last = nullptr;
+  Index count = 0, height = 0, last_width = 0;
 };
 
 /// The transforms of F(m×m, 3×3), each on `vectors` vectors of channels.
 struct WinogradKernels {
-  /// Transforms `tiles` tiles that lie side by side.
-  void (*transform_inputs)(const Window& source, Index tiles, Index vectors, TileMatrices target);
+  void (*transform_inputs)(const Window& source, Index vectors, const TileStrip& target);
   /// Transforms `count` filters of nine rows each.
   void (*transform_filters)(Rows taps, Index count, Index vectors, TileMatrices target);
-  /// Fills one row of tiles. Returns whether all sums were finite.
-  bool (*transform_outputs)(TileMatrices source, Index vectors, const Destination& target);
+  /// Returns whether all sums were finite.
+  bool (*transform_outputs)(const TileStrip& source, Index vectors, const Destination& target);
 };
 
 inline constexpr int kWinogradTiles[] = {2, 4, 5, 6};

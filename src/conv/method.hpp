@@ -17,14 +17,6 @@ struct Resources {
   std::byte* scratch = nullptr;
 };
 
-/// One tap of the filters from `filter` on, with a row for each channel and a column for each
-/// filter.
-inline Matrix tap_of(const View& w, Index tap, Index filter) {
-  const Matrix first{const_cast<void*>(w.data), w.dtype, w.strides[1], w.strides[0]};
-  return first.at(0, filter).advanced(tap / w.shape[3] * w.strides[2] +
-                                      tap % w.shape[3] * w.strides[3]);
-}
-
 /// One algorithm, planned for one problem. Its bits never depend on the threads.
 class Method {
  public:

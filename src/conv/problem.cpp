@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/validate.hpp"
+#include "conv/filters.hpp"
 #include "conv/kernels.hpp"
 
 namespace tilewright {
@@ -163,6 +164,7 @@ Problem make_problem(const Layout& x, const Layout& w, const Layout& out,
           .rows = make_axis(x, w, options, 0),
           .cols = make_axis(x, w, options, 1),
           .layouts = {images_of(x), images_of(out), images_of(residual.value_or(out))},
+          .has_planar_filters = is_planar(w),
           .has_residual = residual.has_value(),
           .activation = options.activation};
 }

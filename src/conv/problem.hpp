@@ -51,7 +51,7 @@ struct Problem {
   Index channels = 0, filters = 0;  ///< In each group.
   Axis rows, cols;
   Operands layouts;  ///< Without addresses.
-  bool has_residual = false;
+  bool has_planar_filters = false, has_residual = false;
   Activation activation = Activation::none;
 
   Index taps() const { return rows.taps * cols.taps; }

@@ -1,7 +1,7 @@
 #pragma once
 #include <cstdlib>
-#define TUNE(name, value)                \
-  ([&]() -> Index {                      \
-    static const char* v = getenv(name); \
-    return v ? atol(v) : (value);        \
+#define TUNE(name, value)         \
+  ([&]() -> Index {               \
+    const char* v = getenv(name); \
+    return v ? atol(v) : (value); \
   }())

@@ -15,58 +15,76 @@ TW_INLINE void walk(Byte*& pointer, Index bytes) {
   asm("" : "+r"(pointer));
 }
 
-/// Transforms the rows of `half` with `rule`, into the positions of one tile.
-template <int Side, int Cols, class Rule>
-TW_INLINE void store_positions(const V (&half)[Side][Cols], const Rule& rule, std::byte* target,
-                               Index position_stride) {
-  for (const auto& row : half) {
-    V whole[Side];
-    rule(row, whole);
-    TW_UNROLL for (const V value : whole) {
-      store(target, value);
-      walk(target, position_stride);
-    }
+/// One tile of a strip.
+struct Tile {
+  std::byte* first_position;
+  Index position_stride, height, width;
+};
+
+template <int M>
+TW_INLINE Tile tile_of(const TileStrip& strip, Index index) {
+  const bool is_last = index + 1 == strip.count;
+  return {is_last ? strip.last : strip.matrices.first.from(index).data,
+          strip.matrices.position_stride, strip.height, is_last ? strip.last_width : M};
+}
+
+template <int Side>
+TW_INLINE void store_positions(const V (&values)[Side], std::byte* target, Index position_stride) {
+  TW_UNROLL for (const V value : values) {
+    store(target, value);
+    walk(target, position_stride);
   }
 }
 
-/// The tile whose corner is `corner` bytes into the image. Only `rows` and `cols` of it are inside.
-template <int M, bool Clipped>
-TW_INLINE void transform_input(const Pixels image, Index corner, Range rows, Range cols,
-                               Index vectors, std::byte* target, Index position_stride) {
-  using Rule = WinogradRule<M>;
-  constexpr int kSide = Rule::kSide;
-  for (Index offset = 0; offset < vectors * kVectorBytes; offset += kVectorBytes) {
-    V half[kSide][kSide];
-    for (int col = 0; col < kSide; ++col) {
-      V column[kSide], transformed[kSide];
-      Index place = corner + col * image.col_stride + offset;
-      const bool has_col = col >= cols.begin && col < cols.end;
-      TW_UNROLL for (int row = 0; row < kSide; ++row, place += image.row_stride) {
-        const bool inside = !Clipped || (has_col && row >= rows.begin && row < rows.end);
-        column[row] = inside ? load_as<V>(image.data + place) : V{};
-      }
+/// Transforms one vector of channels. `read(row, col)` gives the tile's pixels.
+template <int M, class Read>
+TW_INLINE void transform_input(const Tile& tile, Index offset, const Read& read) {
+  V half[M + 2][M + 2];
+  with_rule<M>(tile.height, [&]<class Rule>(Rule) TW_INLINE_LAMBDA {
+    for (Index col = 0; col < tile.width + 2; ++col) {
+      V column[Rule::kSide], transformed[Rule::kSide];
+      TW_UNROLL for (int row = 0; row < Rule::kSide; ++row) column[row] = read(row, col);
       Rule::input(column, transformed);
-      TW_UNROLL for (int row = 0; row < kSide; ++row) half[row][col] = transformed[row];
+      TW_UNROLL for (int row = 0; row < Rule::kSide; ++row) half[row][col] = transformed[row];
     }
-    const auto rule = [](const auto& in, auto& out) TW_INLINE_LAMBDA { Rule::input(in, out); };
-    store_positions(half, rule, target + offset, position_stride);
-  }
+  });
+  with_rule<M>(tile.width, [&]<class Rule>(Rule) TW_INLINE_LAMBDA {
+    std::byte* target = tile.first_position + offset;
+    for (Index row = 0; row < tile.height + 2; ++row, target += (M + 2) * tile.position_stride) {
+      V whole[Rule::kSide];
+      Rule::input(half[row], whole);
+      store_positions(whole, target, tile.position_stride);
+    }
+  });
 }
 
 template <int M>
-void transform_inputs(const Window& source, Index tiles, Index vectors, TileMatrices target) {
-  constexpr int kSide = WinogradRule<M>::kSide;
+void transform_inputs(const Window& source, Index vectors, const TileStrip& target) {
   const Pixels image = source.image;
   const Range rows{-source.top, source.height - source.top};
-  for (Index tile = 0; tile < tiles; ++tile) {
-    const Index left = source.left + tile * M;
+  for (Index index = 0; index < target.count; ++index) {
+    const Tile tile = tile_of<M>(target, index);
+    const Index left = source.left + index * M;
     const Range cols{-left, source.width - left};
-    const Index corner = source.top * image.row_stride + left * image.col_stride;
-    std::byte* first = target.first.from(tile).data;
-    if (greater(rows.begin, cols.begin) <= 0 && lesser(rows.end, cols.end) >= kSide) {
-      transform_input<M, false>(image, corner, rows, cols, vectors, first, target.position_stride);
-    } else {
-      transform_input<M, true>(image, corner, rows, cols, vectors, first, target.position_stride);
+    const bool is_whole =
+        greater(rows.begin, cols.begin) <= 0 && lesser(rows.end, cols.end) >= M + 2;
+    for (Index offset = 0; offset < vectors * kVectorBytes; offset += kVectorBytes) {
+      const Index corner = source.top * image.row_stride + left * image.col_stride + offset;
+      const auto read = [&](int row, Index col) TW_INLINE_LAMBDA {
+        const std::byte* pixel =
+            image.data + (corner + col * image.col_stride + row * image.row_stride);
+        prefetch_far(pixel, M * image.col_stride);
+        return load_as<V>(pixel);
+      };
+      if (is_whole && tile.height == M && tile.width == M) {
+        transform_input<M>({tile.first_position, tile.position_stride, M, M}, offset, read);
+        continue;
+      }
+      transform_input<M>(tile, offset, [&](int row, Index col) TW_INLINE_LAMBDA {
+        const bool inside =
+            col >= cols.begin && col < cols.end && row >= rows.begin && row < rows.end;
+        return inside ? read(row, col) : V{};
+      });
     }
   }
 }
@@ -86,64 +104,81 @@ void transform_filters(Rows taps, Index count, Index vectors, TileMatrices targe
         Rule::filter(column, transformed);
         TW_UNROLL for (int row = 0; row < kSide; ++row) half[row][col] = transformed[row];
       }
-      const auto rule = [](const auto& in, auto& out) TW_INLINE_LAMBDA { Rule::filter(in, out); };
-      store_positions(half, rule, target.first.from(filter, offset).data, target.position_stride);
+      std::byte* first = target.first.from(filter, offset).data;
+      for (int row = 0; row < kSide; ++row, first += kSide * target.position_stride) {
+        V whole[kSide];
+        Rule::filter(half[row], whole);
+        store_positions(whole, first, target.position_stride);
+      }
     }
   }
 }
 
-/// One vector of channels of the tile at column `left`, of which `cols` columns are wanted. Returns
-/// the total of the sums, which is finite only if they all are.
-template <int M>
-TW_INLINE V transform_output(const std::byte* source, Index position_stride,
-                             const Destination& target, Index left, Index cols, Index offset) {
-  using Rule = WinogradRule<M>;
-  constexpr int kSide = Rule::kSide;
-  V half[M][kSide];
-  for (int col = 0; col < kSide; ++col) {
-    V column[kSide], transformed[M];
-    const std::byte* position = source + col * position_stride;
-    TW_UNROLL for (V& value : column) {
-      value = load_as<V>(position);
-      walk(position, kSide * position_stride);
-    }
-    Rule::output(column, transformed);
-    TW_UNROLL for (int row = 0; row < M; ++row) half[row][col] = transformed[row];
-  }
-
+/// Adds the bias and the residual to one vector of channels, and stores the first `cols` pixels.
+template <int Size>
+TW_INLINE void finish_row(V (&sums)[Size], const Destination& target, Index row, Index left,
+                          Index cols, Index offset) {
   const V bias = load(target.bias + offset / sizeof(float));
-  const V floor = splat(target.relu ? 0 : -kInfinity<float>);
-  V total{};
-  for (Index row = 0; row < target.height; ++row) {
-    V sums[M];
-    Rule::output(half[row], sums);
-    V row_total = sums[0];
-    TW_UNROLL for (int col = 1; col < M; ++col) row_total += sums[col];
-    total += row_total;
-    TW_UNROLL for (V& sum : sums) sum += bias;
-    if (target.residual.data != nullptr) {
-      const std::byte* residual = target.residual.at(row, left) + offset;
-      TW_UNROLL for (int col = 0; col < M; ++col) {
-        if (col < cols) sums[col] += load_as<V>(residual + col * target.residual.col_stride);
-      }
-    }
-    std::byte* out = target.out.at(row, left) + offset;
-    TW_UNROLL for (int col = 0; col < M; ++col) {
-      if (col < cols) store(out + col * target.out.col_stride, max(floor, sums[col]));
+  TW_UNROLL for (V& sum : sums) sum += bias;
+  if (target.residual.data != nullptr) {
+    const std::byte* residual = target.residual.at(row, left) + offset;
+    TW_UNROLL for (int col = 0; col < Size; ++col) {
+      if (col < cols) sums[col] += load_as<V>(residual);
+      prefetch_far(residual, Size * target.residual.col_stride);
+      walk(residual, target.residual.col_stride);
     }
   }
+  if (target.relu) {
+    TW_UNROLL for (V& sum : sums) sum = relu(sum);
+  }
+  std::byte* out = target.out.at(row, left) + offset;
+  TW_UNROLL for (int col = 0; col < Size; ++col) {
+    // A rule has at most one output too many.
+    if (col + 1 < Size || col < cols) store(out, sums[col]);
+    prefetch_far(out, Size * target.out.col_stride);
+    walk(out, target.out.col_stride);
+  }
+}
+
+/// Transforms one vector of channels of the tile at column `left`. Returns the total of the sums,
+/// which is finite only if they all are.
+template <int M>
+TW_INLINE V transform_output(const Tile& tile, const Destination& target, Index left,
+                             Index offset) {
+  V half[M][M + 2], total{};
+  with_rule<M>(tile.height, [&]<class Rule>(Rule) TW_INLINE_LAMBDA {
+    for (Index col = 0; col < tile.width + 2; ++col) {
+      V column[Rule::kSide], transformed[Rule::kSize];
+      const std::byte* position = tile.first_position + col * tile.position_stride + offset;
+      TW_UNROLL for (V& value : column) {
+        value = load_as<V>(position);
+        walk(position, (M + 2) * tile.position_stride);
+      }
+      Rule::output(column, transformed);
+      TW_UNROLL for (int row = 0; row < Rule::kSize; ++row) half[row][col] = transformed[row];
+    }
+  });
+  with_rule<M>(tile.width, [&]<class Rule>(Rule) TW_INLINE_LAMBDA {
+    for (Index row = 0; row < target.height; ++row) {
+      V sums[Rule::kSize];
+      Rule::output(half[row], sums);
+      V row_total = sums[0];
+      TW_UNROLL for (int col = 1; col < Rule::kSize; ++col) row_total += sums[col];
+      total += row_total;
+      finish_row(sums, target, row, left, target.width - left, offset);
+    }
+  });
   return total;
 }
 
 template <int M>
-bool transform_outputs(TileMatrices source, Index vectors, const Destination& destination) {
+bool transform_outputs(const TileStrip& source, Index vectors, const Destination& destination) {
   const Destination target = destination;  // Or each store would make the compiler read it again.
   V zero_if_finite{};
-  for (Index left = 0, tile = 0; left < target.width; left += M, ++tile) {
+  for (Index index = 0; index < source.count; ++index) {
+    const Tile tile = tile_of<M>(source, index);
     for (Index offset = 0; offset < vectors * kVectorBytes; offset += kVectorBytes) {
-      const V total =
-          transform_output<M>(source.first.from(tile, offset).data, source.position_stride, target,
-                              left, target.width - left, offset);
+      const V total = transform_output<M>(tile, target, index * M, offset);
       zero_if_finite = fma(total, V{}, zero_if_finite);
     }
   }

@@ -1,9 +1,13 @@
 // F(m,3) in one dimension, derived at compile time from its interpolation points.
 //
-// The m + 2 points are pairs ±p, then 0 if m is even, then infinity. For a finite point p, let
+// The m + 2 points are infinity, then 0 if m is even, then pairs ±p. For a finite point p, let
 // N(x) be the product of (x − q) over the other finite points q. The input's row holds the
 // coefficients of N, the filter's row is (1, p, p²)/N(p), and the output's column is (1, p, p², …).
 // The rows of a pair differ only in the sign of their odd part, so each part is computed once.
+//
+// Leaving out the last pair gives F(m−2,3), whose filter rows differ only by a factor. Moving that
+// factor to the output's columns lets a short tile at an image's edge use the same transformed
+// filters, and skip the products of the points that it leaves out.
 #pragma once
 
 #include "simd/vec.hpp"
@@ -19,7 +23,7 @@ inline constexpr double kWinogradPoints<2>[] = {1};
 template <>
 inline constexpr double kWinogradPoints<4>[] = {0.625, 1.5};
 template <>
-inline constexpr double kWinogradPoints<5>[] = {0.25, 0.875, 1.75};
+inline constexpr double kWinogradPoints<5>[] = {0.875, 0.25, 1.75};
 template <>
 inline constexpr double kWinogradPoints<6>[] = {1, 0.5, 2};
 
@@ -31,62 +35,64 @@ TW_INLINE void for_constants(const Body& body) {
   (std::make_integer_sequence<int, Count>());
 }
 
-template <int M>
+/// F(`Size`,3) on the first points of F(`M`,3), and with its filters.
+template <int M, int Size = M>
 class WinogradRule {
   using V = Vec<float>;
-  static constexpr int kPairs = (M + 1) / 2, kZeros = M % 2 == 0 ? 1 : 0;
+  static constexpr int kPairs = (Size + 1) / 2, kZeros = M % 2 == 0 ? 1 : 0,
+                       kFirstPair = 1 + kZeros;
 
  public:
-  static constexpr int kSide = M + 2;
+  static constexpr int kSize = Size, kSide = Size + 2;
 
-  TW_INLINE static void input(const V (&d)[kSide], V (&out)[kSide]) {
+  /// From `kSide` values to as many.
+  TW_INLINE static void input(const V* d, V* out) {
+    out[0] = with_product_of_pairs<kPairs>(d + kZeros);
+    if constexpr (kZeros > 0) out[1] = with_product_of_pairs<kPairs>(d);
     for_constants<kPairs>([&](auto pair) TW_INLINE_LAMBDA {
       constexpr double kPoint = point(pair());
       const V lower = with_product_of_pairs<pair()>(d + kZeros);
       const V upper = with_product_of_pairs<pair()>(d + kZeros + 1);
-      out[2 * pair()] = add_scaled(upper, kPoint, lower);
-      out[2 * pair() + 1] = add_scaled(upper, -kPoint, lower);
+      out[kFirstPair + 2 * pair()] = add_scaled(upper, kPoint, lower);
+      out[kFirstPair + 2 * pair() + 1] = add_scaled(upper, -kPoint, lower);
     });
-    if constexpr (kZeros > 0) out[kSide - 2] = with_product_of_pairs<kPairs>(d);
-    out[kSide - 1] = with_product_of_pairs<kPairs>(d + kZeros);
   }
 
-  TW_INLINE static void filter(const V (&g)[3], V (&out)[kSide]) {
+  /// From three taps to `kSide` values.
+  TW_INLINE static void filter(const V* g, V* out) {
+    static_assert(Size == M);
+    out[0] = g[2];
+    if constexpr (kZeros > 0) {
+      constexpr double kScale = 1 / others_at(0);
+      out[1] = scaled(kScale, g[0]);
+    }
     for_constants<kPairs>([&](auto pair) TW_INLINE_LAMBDA {
       constexpr double kPoint = point(pair());
-      constexpr auto kPlus = static_cast<float>(1 / others_at(kPoint));
-      constexpr auto kMinus = static_cast<float>(1 / others_at(-kPoint));
+      constexpr double kPlus = 1 / others_at(kPoint), kMinus = 1 / others_at(-kPoint);
       const V even = add_scaled(g[0], kPoint * kPoint, g[2]);
-      out[2 * pair()] = add_scaled(even, kPoint, g[1]) * kPlus;
-      out[2 * pair() + 1] = add_scaled(even, -kPoint, g[1]) * kMinus;
+      out[kFirstPair + 2 * pair()] = scaled(kPlus, add_scaled(even, kPoint, g[1]));
+      out[kFirstPair + 2 * pair() + 1] = scaled(kMinus, add_scaled(even, -kPoint, g[1]));
     });
-    if constexpr (kZeros > 0) {
-      constexpr auto kScale = static_cast<float>(1 / others_at(0));
-      out[kSide - 2] = g[0] * kScale;
-    }
-    out[kSide - 1] = g[2];
   }
 
-  TW_INLINE static void output(const V (&sums)[kSide], V (&out)[M]) {
+  /// From `kSide` sums to `kSize` outputs.
+  TW_INLINE static void output(const V* sums, V* out) {
     for_constants<kPairs>([&](auto pair) TW_INLINE_LAMBDA {
-      const V plus = sums[2 * pair()], minus = sums[2 * pair() + 1];
-      const V parts[2] = {plus + minus, plus - minus};
       constexpr int kPair = pair();
-      for_constants<M>([&](auto row) TW_INLINE_LAMBDA {
-        constexpr double kPower = power(point(kPair), row());
-        V& sum = out[row()];
+      const V plus = sums[kFirstPair + 2 * kPair], minus = sums[kFirstPair + 2 * kPair + 1];
+      const V parts[2] = {plus + minus, plus - minus};
+      for_constants<Size>([&](auto row) TW_INLINE_LAMBDA {
+        constexpr double kScale = power(point(kPair), row()) * left_out_at(point(kPair));
         const V part = parts[row() % 2];
-        if (kPair > 0) {
-          sum = add_scaled(sum, kPower, part);
-        } else if (row() == M - 1) {
-          sum = add_scaled(sums[kSide - 1], kPower, part);
-        } else if (row() == 0 && kZeros > 0) {
-          sum = sums[kSide - 2] + part;
-        } else {
-          sum = kPower == 1 ? part : part * static_cast<float>(kPower);
-        }
+        out[row()] = kPair > 0           ? add_scaled(out[row()], kScale, part)
+                     : row() == Size - 1 ? add_scaled(sums[0], kScale, part)
+                                         : scaled(kScale, part);
       });
     });
+    if constexpr (kZeros > 0) {
+      constexpr double kScale = left_out_at(0);
+      out[0] = add_scaled(out[0], kScale, sums[1]);
+    }
   }
 
  private:
@@ -100,6 +106,11 @@ class WinogradRule {
       product *= (p == q ? 1 : p - q) * (p == -q ? 1 : p + q);
     }
     return product;
+  }
+
+  /// The factors of N(p) that belong to the pairs left out.
+  static constexpr double left_out_at(double p, int pair = kPairs) {
+    return pair == (M + 1) / 2 ? 1 : (p * p - power(point(pair), 2)) * left_out_at(p, pair + 1);
   }
 
   /// The coefficient of x^(2·degree) in the product of (x² − p²) over all pairs but `skipped`.
@@ -122,6 +133,10 @@ class WinogradRule {
     return sum;
   }
 
+  TW_INLINE static V scaled(double scale, V term) {
+    return scale == 1 ? term : term * static_cast<float>(scale);
+  }
+
   TW_INLINE static V add_scaled(V sum, double scale, V term) {
     if (scale == 1) return sum + term;
     if (scale == -1) return sum - term;
@@ -129,5 +144,15 @@ class WinogradRule {
                      : fma(-term, splat(static_cast<float>(-scale)), sum);
   }
 };
+
+/// Calls `use(rule)` with the rule of F(`M`,3) for `size` outputs, which is `M` less an even
+/// number.
+template <int M, int Size = M, class Use>
+TW_INLINE void with_rule(Index size, const Use& use) {
+  if constexpr (Size > 2) {
+    if (size < Size) return with_rule<M, Size - 2>(size, use);
+  }
+  use(WinogradRule<M, Size>());
+}
 
 }  // namespace tilewright::TW_ISA

@@ -1,0 +1,41 @@
+// Filters as the B of direct convolution, whose K runs over the taps and then the channels.
+#pragma once
+
+#include "conv/problem.hpp"
+
+namespace tilewright::conv {
+
+/// The layout [group][pass][panel][step], which a task reads in order. It depends on the filters'
+/// shape and type and the instruction set alone.
+class DirectFilters {
+ public:
+  DirectFilters(const Problem& problem, Isa isa);
+
+  /// The steps for one tap.
+  Index words() const { return words_; }
+  Index steps() const { return steps_; }
+  Index panels() const { return panels_; }
+  /// A pass is the steps that are added up in one go. The first is the longest.
+  Index passes() const { return greater(ceil_div(steps_, pass_steps_), 1); }
+  Range steps_of(Index pass) const {
+    return {pass * pass_steps_, lesser((pass + 1) * pass_steps_, steps_)};
+  }
+  Index offset_of(Index group, Range pass, Index filter) const {
+    const Index panel = filter / kernels_.panel_cols();
+    return ((group * steps_ + pass.begin) * panels_ + panel * pass.size()) * kernels_.panel_bytes();
+  }
+
+  /// Packs one pass of some of a group's filters.
+  void pack(const View& weights, Index group, Range pass, Range filters, std::byte* target) const;
+  /// Packs all passes of one panel into their places in the whole layout.
+  void pack_panel(const View& weights, Index group, Index panel, std::byte* whole) const;
+
+ private:
+  void pack_planar(const View& weights, Index group, Range filters, std::byte* whole) const;
+
+  const ProductKernels& kernels_;
+  const SumKernels& sums_;
+  Index channels_, filters_, taps_, words_, steps_, pass_steps_, panels_;
+};
+
+}  // namespace tilewright::conv

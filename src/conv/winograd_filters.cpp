@@ -1,0 +1,48 @@
+#include "conv/winograd_filters.hpp"
+
+#include "base/errors.hpp"
+#include "conv/filters.hpp"
+#include "conv/tune.hpp"
+
+namespace tilewright::conv {
+namespace {
+
+/// The rounding error of a sum grows with its length and the output transform magnifies it, so the
+/// largest tile adds its channels up in shorter passes.
+Index max_pass_channels(int tile) { return tile == 6 ? TUNE("WP6", 96) : TUNE("WP", 256); }
+
+}  // namespace
+
+WinogradFilters::WinogradFilters(const Problem& problem, Isa isa, int tile)
+    : products_(*find_product_kernels(isa, DType::f32)),
+      sums_(find_sum_kernels(isa, DType::f32)),
+      transforms_(*TW_SELECT_KERNELS_NO_DOT(isa, winograd_kernels)(tile)),
+      channels_(problem.channels),
+      filters_(problem.filters),
+      pass_channels_(even_block(channels_, max_pass_channels(tile), 16)),
+      row_bytes_(round_up(filters_of(0).size(), products_.panel_cols()) * products_.word_bytes),
+      position_bytes_(odd_lines(checked_product(kOperation, channels_, row_bytes_))),
+      block_bytes_(checked_product(kOperation, (tile + 2) * (tile + 2), position_bytes_)) {}
+
+void WinogradFilters::transform_block(const View& weights, Index group, Index block,
+                                      std::byte* target) const {
+  constexpr Index kChannels = TapBuffer::kRows / 9;
+  TapBuffer buffer;
+  const Rows taps{buffer.bytes, products_.panel_bytes()};
+  const Index end = group * filters_ + filters_of(block).end, panel = products_.panel_cols();
+  for (Range pass = pass_from(0); !pass.empty(); pass = pass_from(pass.end)) {
+    Rows rows{target + offset_of(0, pass), products_.panel_bytes()};
+    for (Index filter = group * filters_ + filters_of(block).begin; filter < end; filter += panel) {
+      const Range filters{filter, lesser(filter + panel, end)};
+      for (Index channel = pass.begin; channel < pass.end; channel += kChannels) {
+        const Range channels{channel, lesser(channel + kChannels, pass.end)};
+        read_taps(sums_, weights, filters, channels, taps);
+        transforms_.transform_filters(taps, channels.size(), products_.vectors_for(filters.size()),
+                                      {rows, position_bytes_});
+        rows = rows.from(channels.size());
+      }
+    }
+  }
+}
+
+}  // namespace tilewright::conv
