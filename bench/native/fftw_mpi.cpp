@@ -1,5 +1,6 @@
 // Distributed transforms against FFTW-MPI, with one thread a rank. FFTW plans with FFTW_MEASURE,
-// which is not counted, and may destroy its input.
+// which is not counted, and may destroy its input. Planning takes minutes, so it is kept in the
+// files fftw-mpi-*.wisdom of the current folder.
 //
 //   mpirun -n 2 bench_fftw_mpi [c64|c128] [N [N [N]]]
 #include <fftw3-mpi.h>
@@ -26,6 +27,9 @@ struct Fftw<float> {
   static constexpr auto plan = fftwf_mpi_plan_dft;
   static constexpr auto execute = fftwf_execute;
   static constexpr auto destroy = fftwf_destroy_plan;
+  static constexpr auto load_wisdom = fftwf_import_wisdom_from_filename;
+  static constexpr auto save_wisdom = fftwf_export_wisdom_to_filename;
+  static constexpr auto gather_wisdom = fftwf_mpi_gather_wisdom;
 };
 template <>
 struct Fftw<double> {
@@ -35,6 +39,9 @@ struct Fftw<double> {
   static constexpr auto plan = fftw_mpi_plan_dft;
   static constexpr auto execute = fftw_execute;
   static constexpr auto destroy = fftw_destroy_plan;
+  static constexpr auto load_wisdom = fftw_import_wisdom_from_filename;
+  static constexpr auto save_wisdom = fftw_export_wisdom_to_filename;
+  static constexpr auto gather_wisdom = fftw_mpi_gather_wisdom;
 };
 
 template <class Real>
@@ -56,9 +63,13 @@ void compare(const Dims& shape, bool transposed, bool prints) {
   const Index count = std::max({peer_count, ours.input_block().count, ours.output_block().count});
   const Index bytes = count * sizeof(Complex);
   const Buffer signal("bench", bytes), input("bench", bytes), output("bench", bytes);
+  const std::string wisdom = concat("fftw-mpi-", dtype_of<Complex>, ".wisdom");
+  Peer::load_wisdom(wisdom.c_str());
   const auto theirs =
       Peer::plan(shape.size(), shape.begin(), input.data<typename Peer::Complex>(),
                  output.data<typename Peer::Complex>(), MPI_COMM_WORLD, FFTW_FORWARD, flags);
+  Peer::gather_wisdom(MPI_COMM_WORLD);
+  if (prints) Peer::save_wisdom(wisdom.c_str());
   for (Index i = 0; i < count; ++i) {
     signal.data<Complex>()[i] =
         Complex(reference::chirp_signal(shape, ours.input_block().first + i));

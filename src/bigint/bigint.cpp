@@ -40,7 +40,7 @@ void run_checked(const Product& method, Limb* product, Number a, Number b, Works
 /// For valid arguments with kQuickLimbs ≥ a.size ≥ b.size ≥ 1.
 [[gnu::noinline]] Limb multiply_quickly(Limb* product, Number a, Number b) {
   if (b.size >= kKaratsubaLimbs &&
-      !prefers_karatsuba(*Machine::current().kernels, {a.size, b.size, a == b})) {
+      !prefers_karatsuba(Machine::current(), {a.size, b.size, a == b})) {
     return multiply_any(product, a, b);
   }
   Limb scratch[karatsuba_scratch_limbs(kQuickLimbs)];

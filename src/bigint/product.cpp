@@ -20,15 +20,15 @@ int count_parts(const Machine& machine, const Sizes& sizes, bool small) {
 
 }  // namespace
 
-bool prefers_karatsuba(const NttKernels& kernels, const Sizes& sizes) {
+bool prefers_karatsuba(const Machine& machine, const Sizes& sizes) {
+  const Index least = machine.least_limbs;
+  if (sizes.square) return 2 * sizes.b < 3 * least;
   // A longer operand reuses the shorter one's transform, and spreads the fixed costs.
-  const Index threshold = lesser(kernels.least_limbs, kMaxKaratsubaLimbs);
-  if (sizes.square) return sizes.b < threshold;
-  return 2 * sizes.b < threshold || sizes.a * sizes.b < threshold * threshold;
+  return 3 * sizes.b < least || (sizes.b < least && sizes.a * sizes.b < least * least);
 }
 
 Product::Product(const Machine& machine, const Sizes& sizes)
-    : Product(machine, sizes, prefers_karatsuba(*machine.kernels, sizes)) {}
+    : Product(machine, sizes, prefers_karatsuba(machine, sizes)) {}
 
 Product::Product(const Machine& machine, const Sizes& sizes, bool small)
     : parts_(count_parts(machine, sizes, small)), method_([&]() -> Method {

@@ -9,11 +9,8 @@
 
 namespace tilewright::bigint {
 
-/// From here on a transform is always faster than Karatsuba's method.
-inline constexpr Index kMaxKaratsubaLimbs = 1024;
-
 /// Whether Karatsuba's method, which includes schoolbook, is faster than a transform.
-bool prefers_karatsuba(const NttKernels& kernels, const Sizes& sizes);
+bool prefers_karatsuba(const Machine& machine, const Sizes& sizes);
 
 class KaratsubaProduct {
  public:

@@ -26,6 +26,16 @@ Limb multiply_strip(Limb* out, const Limb* a, Index size, const Limb* b) {
   return out[size + kHeight - 1] = sum.low;
 }
 
+/// A column of one product needs only two words.
+template <>
+Limb multiply_strip<1, false>(Limb* out, const Limb* a, Index size, const Limb* b) {
+  const Limb factor = b[0];
+  Limb carry = 0;
+#pragma GCC unroll 4
+  for (Index k = 0; k < size; ++k) out[k] = multiply_with_carry(a[k], factor, carry);
+  return out[size] = carry;
+}
+
 template <int kSize>
 Limb square_block(Limb* out, const Limb* a) {
   TripleWord sum;

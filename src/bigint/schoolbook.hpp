@@ -8,7 +8,7 @@
 namespace tilewright::bigint {
 
 /// The sizes from which Karatsuba's method is faster. Empirical.
-inline constexpr Index kKaratsubaLimbs = 28, kKaratsubaSquareLimbs = 48;
+inline constexpr Index kKaratsubaLimbs = 20, kKaratsubaSquareLimbs = 48;
 
 /// Unrolled products with a number of up to this many limbs, by that size less one. They return
 /// the highest limb. A strip's `size` is at least its height.

@@ -3,12 +3,26 @@
 #include "parallel/parallel.hpp"
 
 namespace tilewright::bigint {
+namespace {
+
+/// The first Zen cores run a 256-bit instruction as two.
+bool halves_vectors() {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("znver1");
+#else
+  return false;
+#endif
+}
+
+}  // namespace
 
 Machine Machine::on(Isa isa) {
   static const auto cache_words = static_cast<Index>(
       std::bit_floor<std::uint64_t>(std::clamp<Index>(cpu_info().l2_bytes, 256 << 10, 1 << 20)) /
       (2 * sizeof(Word)));
-  return {&TW_SELECT_KERNELS(isa, ntt_kernels)(), cache_words};
+  const NttKernels& kernels = TW_SELECT_KERNELS(isa, ntt_kernels)();
+  return {&kernels, cache_words,
+          kernels.least_limbs * (isa == Isa::avx2 && halves_vectors() ? 2 : 1)};
 }
 
 void recombine_rows(const NttKernels& kernels, const Recombination& how,

@@ -17,6 +17,8 @@ struct Machine {
   const NttKernels* kernels;
   /// The words that a block may take to stay in a core's own cache. A power of two.
   Index cache_words;
+  /// The kernels' `least_limbs`, adjusted to the CPU.
+  Index least_limbs;
   int max_bits = kMaxCoefficientBits;
 
   static Machine on(Isa isa);

@@ -45,6 +45,15 @@ struct TripleWord {
   }
 };
 
+/// The low word of a·b + carry. The high word becomes the carry.
+TW_INLINE std::uint64_t multiply_with_carry(std::uint64_t a, std::uint64_t b,
+                                            std::uint64_t& carry) {
+  const __uint128_t product = static_cast<__uint128_t>(a) * b;
+  const std::uint64_t low = static_cast<std::uint64_t>(product) + carry;
+  carry = static_cast<std::uint64_t>(product >> 64) + (low < carry ? 1 : 0);
+  return low;
+}
+
 #if defined(__x86_64__)
 // Single words first, then fours. `dec` and `lea` leave the carry flag alone.
 #define TW_CARRY_STEP(op, at) \

@@ -75,7 +75,7 @@ template <class Method>
 }
 
 Machine small_machine(Index cache_words, int max_bits = kMaxCoefficientBits) {
-  return {Machine::current().kernels, cache_words, max_bits};
+  return {Machine::current().kernels, cache_words, 1, max_bits};
 }
 
 /// (2^n − 1)² = 2^2n − 2^(n+1) + 1, whose coefficients are the largest possible.
@@ -165,9 +165,9 @@ TEST_P(Bigint, ThreadsShareALongOperand) {
 }
 
 TEST_P(Bigint, OnesAroundEveryThreshold) {
-  const NttKernels& kernels = *Machine::current().kernels;
+  const Index least = Machine::current().least_limbs;
   for (const Index threshold :
-       {Index{kMaxStripHeight}, kKaratsubaLimbs, kKaratsubaSquareLimbs, kernels.least_limbs,
+       {Index{kMaxStripHeight}, kKaratsubaLimbs, kKaratsubaSquareLimbs, least, least * 3 / 2,
         Index{256}, last_size_with(96), last_size_with(94)}) {
     for (Index size = threshold - 1; size <= threshold + 1; ++size) expect_square_of_ones(size);
   }

@@ -32,7 +32,8 @@ class FloatField : public Access<X> {
 
   TW_INLINE explicit FloatField(const Prime& prime)
       : p_(constant(static_cast<double>(static_cast<Index>(prime.value)))),
-        reciprocal_(constant(prime.reciprocal)) {}
+        reciprocal_(constant(prime.reciprocal)),
+        rounder_(constant(opaque(kRounder))) {}
 
   /// From integers under 2^52.
   template <class Words>
@@ -113,11 +114,14 @@ class FloatField : public Access<X> {
   static constexpr double kSumOffset = 0x1.8p102;
 
   TW_INLINE static X constant(double value) { return Access<X>::fill(as<Word>(value)); }
-  TW_INLINE X quotient(X value) const {
-    return fma(value, reciprocal_, constant(kRounder)) - constant(kRounder);
+  /// GCC would turn subtracting a known constant into adding its negative, in another register.
+  TW_INLINE static double opaque(double value) {
+    keep_in_register(value);
+    return value;
   }
+  TW_INLINE X quotient(X value) const { return fma(value, reciprocal_, rounder_) - rounder_; }
 
-  X p_, reciprocal_;
+  X p_, reciprocal_, rounder_;
 };
 
 /// Montgomery's arithmetic with radix 2^52, and Harvey's butterflies, which trim as they go.
