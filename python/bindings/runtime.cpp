@@ -2,6 +2,7 @@
 #include <nanobind/stl/string_view.h>
 
 #include "areas.hpp"
+#include "limits/limits.hpp"
 #include "tilewright/runtime.hpp"
 
 namespace tilewright::python {
@@ -15,6 +16,13 @@ void bind_runtime(nb::module_& module) {
       "set_max_isa", [](std::string_view name) { set_max_isa(parse_isa(name)); }, nb::arg("name"),
       "Cap the instruction set: 'portable', 'avx2', 'avx512' or 'avx512_bf16'.");
   module.def("release_scratch", &release_scratch, "Free the scratch that this thread keeps.");
+  // For the benchmarks.
+  module.def("measure_peak", [](std::string_view name) {
+    int index = 0;
+    while (index < kDTypeCount && name != name_of(static_cast<DType>(index))) ++index;
+    return measure_peak(static_cast<DType>(index));
+  });
+  module.def("measure_read_bandwidth", &measure_read_bandwidth);
   module.def(
       "cpu_info",
       [] {
