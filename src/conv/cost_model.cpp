@@ -5,6 +5,7 @@
 
 #include "conv/method.hpp"
 #include "conv/tiling.hpp"
+#include "conv/winograd_filters.hpp"
 #include "parallel/parallel.hpp"
 
 namespace tilewright::conv {
@@ -12,28 +13,32 @@ namespace {
 
 // Times are in vector multiply-adds, and are empirical. These are for one vector in Winograd's
 // domain, or of packed filters.
-constexpr double kInputTransform = 10, kOutputTransform = 8, kFilterTransform = 14;
-constexpr double kFilterPacking = 20;
-// For each position of each tile, however few its channels.
-constexpr double kTileOverhead = 20;
-// Filters that are too large for the caches arrive no faster than this. The prefetch hides it
-// behind enough rows.
-constexpr double kFilterFetch = 14, kCachedFilterBytes = 4 << 20;
+constexpr double kInputTransform = 10, kOutputTransform = 8, kFilterTransform = 11;
+constexpr double kFilterPacking = 16;
+// For each point of a tile and each pixel of a direct convolution, however few its channels.
+constexpr double kPointOverhead = 20, kPixelOverhead = 10;
+// Filters that are too large for the caches arrive no faster than this many bytes for each
+// multiply-add. The prefetch hides that behind enough rows.
+constexpr double kFetchedBytes = 5, kCachedFilterBytes = 4 << 20;
+
+// Beyond this, the error of F(6,3) comes too near the bound.
+constexpr Index kMaxChannelsOfLargestTile = 2048;
 
 constexpr double kNanosecondsPerMultiplyAdd = 0.2;
 
 /// The time for `rows` to pass `vectors` vectors of filters.
-double product_time(double rows, double vectors, const ProductKernels& kernels) {
-  const bool cached = vectors * static_cast<double>(kernels.vector_bytes()) <= kCachedFilterBytes;
-  // Fewer rows than a tile leave the multiply-add waiting for its operands.
-  return vectors * (std::max(rows, cached ? 4 : kFilterFetch) + 2);
+double product_time(double rows, double vectors, Index filters, const ProductKernels& kernels) {
+  const auto bytes = static_cast<double>(kernels.vector_bytes());
+  // A tile that is low or narrow leaves the multiply-add waiting for its operands.
+  const double least = vectors * bytes <= kCachedFilterBytes ? 4 : bytes / kFetchedBytes;
+  return vectors * (std::max(rows, least) + 1) * (filters <= kernels.lanes ? 1.4 : 1);
 }
 
 double direct_time(const Problem& problem, const ProductKernels& kernels, bool prepared) {
   const auto vectors = static_cast<double>(problem.taps() * kernels.steps_for(problem.channels)) *
                        static_cast<double>(kernels.vectors_for(problem.filters));
-  return product_time(problem.pixels(), vectors, kernels) +
-         (prepared ? 0 : kFilterPacking * vectors);
+  return product_time(problem.pixels(), vectors, problem.filters, kernels) +
+         (prepared ? 0 : kFilterPacking * vectors) + kPixelOverhead * problem.pixels();
 }
 
 double winograd_time(const Problem& problem, const ProductKernels& kernels, int tile,
@@ -45,9 +50,9 @@ double winograd_time(const Problem& problem, const ProductKernels& kernels, int 
   const auto inputs = static_cast<double>(kernels.vectors_for(problem.channels));
   const auto outputs = static_cast<double>(kernels.vectors_for(problem.filters));
   const double vectors = positions * static_cast<double>(problem.channels) * outputs;
-  return product_time(points / positions, vectors, kernels) +
+  return product_time(points / positions, vectors, problem.filters, kernels) +
          (prepared ? 0 : kFilterTransform * vectors) +
-         points * (kInputTransform * inputs + kOutputTransform * outputs + kTileOverhead);
+         points * (kInputTransform * inputs + kOutputTransform * outputs + kPointOverhead);
 }
 
 }  // namespace
@@ -55,13 +60,17 @@ double winograd_time(const Problem& problem, const ProductKernels& kernels, int 
 int choose_winograd_tile(const Problem& problem, Isa isa, bool prepared, bool direct_allowed) {
   int best = 0;
   double least = std::numeric_limits<double>::infinity();
+  // Winograd, and each larger tile, costs accuracy and memory, so it must win clearly.
   if (direct_allowed) {
-    least = direct_time(problem, *find_product_kernels(isa, problem.layouts.x.dtype), prepared);
+    least =
+        0.88 * direct_time(problem, *find_product_kernels(isa, problem.layouts.x.dtype), prepared);
   }
   const ProductKernels& kernels = *find_product_kernels(isa, DType::f32);
+  const Problem joined = with_joined_groups(problem, kernels.lanes);
   for (const int tile : kWinogradTiles) {
-    const double time = winograd_time(problem, kernels, tile, prepared);
-    // A larger tile costs accuracy and memory, so it must win clearly.
+    if (tile == 6 && problem.channels > kMaxChannelsOfLargestTile) continue;
+    const double time =
+        winograd_time(joined, kernels, tile, prepared) / static_cast<double>(joined.joined_groups);
     if (time < 0.98 * least) {
       best = tile;
       least = time;

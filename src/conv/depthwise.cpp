@@ -12,7 +12,15 @@
 namespace tilewright::conv {
 namespace {
 
-/// Prepared filters are [vector of channels][tap].
+/// With several filters for each channel, the first filters of all channels form one convolution,
+/// the second ones another, and so on. Their outputs interleave.
+Problem with_interleaved_outputs(Problem problem) {
+  problem.layouts.out.channel_stride *= problem.filters;
+  problem.layouts.residual.channel_stride *= problem.filters;
+  return problem;
+}
+
+/// Prepared filters are [filter of a channel][vector of channels][tap].
 class Depthwise final : public Method {
  public:
   Depthwise(const Problem& problem, Isa isa, bool prepared);
@@ -40,11 +48,11 @@ class Depthwise final : public Method {
   BoxGrid boxes_;
   Stager stager_;
   Index block_channels_ = 0, sums_offset_ = 0, worker_bytes_ = 0;
-  Index zeros_offset_ = 0, filters_offset_ = 0;
+  Index set_bytes_ = 0, zeros_offset_ = 0, bias_offset_ = 0, filters_offset_ = 0;
 };
 
 Depthwise::Depthwise(const Problem& problem, Isa isa, bool prepared)
-    : problem_(problem),
+    : problem_(with_interleaved_outputs(problem)),
       vectors_(*find_product_kernels(isa, DType::f32)),
       sums_(find_sum_kernels(isa, DType::f32)),
       prepared_(prepared) {
@@ -57,7 +65,7 @@ Depthwise::Depthwise(const Problem& problem, Isa isa, bool prepared)
   kernel_ = slides ? kernels.sliding : kernels.general;
   reads_in_place_ = has_vectors(problem.layouts.x, channels, lanes) &&
                     (slides ? cols.padding <= 1 : !rows.is_padded() && !cols.is_padded());
-  writes_in_place_ = finishes_in_place(problem, channels, lanes);
+  writes_in_place_ = finishes_in_place(problem_, channels, lanes);
 
   const bool planar = problem.layouts.x.channel_stride != 1;
   const bool buffers = !reads_in_place_ || !writes_in_place_;
@@ -79,8 +87,9 @@ Depthwise::Depthwise(const Problem& problem, Isa isa, bool prepared)
     stager_ = Stager({rows, box.rows.size()}, {cols, box.cols.size()}, vectors_, sums_.read,
                      block_channels_, false);
   }
-  filter_bytes_ =
+  set_bytes_ =
       checked_product(kOperation, round_up(channels, lanes) * problem.taps(), sizeof(float));
+  filter_bytes_ = checked_product(kOperation, problem.filters, set_bytes_);
   ScratchLayout worker(kOperation), all(kOperation);
   worker.add(stager_.image_bytes(), 1);
   sums_offset_ =
@@ -88,15 +97,21 @@ Depthwise::Depthwise(const Problem& problem, Isa isa, bool prepared)
   worker_bytes_ = worker.bytes();
   all.add(workers_, worker_bytes_);
   zeros_offset_ = all.add(block_channels_, sizeof(float));
+  bias_offset_ = all.add(round_up(channels, lanes), sizeof(float));
   filters_offset_ = all.add(prepared ? 0 : filter_bytes_, 1);
   scratch_bytes_ = all.bytes();
 }
 
 void Depthwise::prepare(const View& weights, std::byte* filters) const {
   const Index lanes = vectors_.lanes;
-  for (Index channel = 0; channel < problem_.groups; channel += lanes) {
-    read_taps(sums_, weights, {channel, lesser(channel + lanes, problem_.groups)}, {0, 1},
-              {filters + channel * problem_.taps() * sizeof(float), vectors_.vector_bytes()});
+  for (Index set = 0; set < problem_.filters; ++set, filters += set_bytes_) {
+    View members = weights;
+    members.data = tap_of(weights, 0, set).data;
+    members.strides[0] *= problem_.filters;
+    for (Index channel = 0; channel < problem_.groups; channel += lanes) {
+      read_taps(sums_, members, {channel, lesser(channel + lanes, problem_.groups)}, {0, 1},
+                {filters + channel * problem_.taps() * sizeof(float), vectors_.vector_bytes()});
+    }
   }
 }
 
@@ -130,23 +145,31 @@ bool Depthwise::run(const Operands& operands, const Resources& resources) const 
   std::byte* zeros = resources.scratch + zeros_offset_;
   std::memset(zeros, 0, block_channels_ * sizeof(float));
   const Axis &rows = problem_.rows, &cols = problem_.cols;
-  const DepthwiseProduct shared{
-      .target = {.bias = resources.bias},
-      .filter_rows = rows.taps,
-      .filter_cols = cols.taps,
-      .row_step = reads_in_place_ ? rows.stride : stager_.rows().stride,
-      .col_step = reads_in_place_ ? cols.stride : stager_.cols().stride,
-      .row_dilation = reads_in_place_ ? rows.dilation : stager_.rows().dilation,
-      .col_dilation = reads_in_place_ ? cols.dilation : stager_.cols().dilation,
-      .filters = filters,
-      .zeros = zeros};
+  std::byte* bias = resources.scratch + bias_offset_;
+  DepthwiseProduct shared{.target = {.bias = reinterpret_cast<float*>(bias)},
+                          .filter_rows = rows.taps,
+                          .filter_cols = cols.taps,
+                          .row_step = reads_in_place_ ? rows.stride : stager_.rows().stride,
+                          .col_step = reads_in_place_ ? cols.stride : stager_.cols().stride,
+                          .row_dilation = reads_in_place_ ? rows.dilation : stager_.rows().dilation,
+                          .col_dilation = reads_in_place_ ? cols.dilation : stager_.cols().dilation,
+                          .filters = filters,
+                          .zeros = zeros};
   const Index blocks = ceil_div(problem_.groups, block_channels_);
-  parallel_for(boxes_.count() * blocks, workers_, [&](Index task, int worker) {
-    const Index first = task % blocks * block_channels_;
-    run_box(operands, shared, boxes_[task / blocks],
-            {first, lesser(first + block_channels_, problem_.groups)},
-            resources.scratch + worker * worker_bytes_);
-  });
+  for (Index set = 0; set < problem_.filters; ++set, shared.filters += set_bytes_) {
+    sums_.read({resources.bias + set, DType::f32, 0, problem_.filters}, 1, problem_.groups, {bias});
+    Operands members = operands;
+    for (Images* images : {&members.out, &members.residual}) {
+      if (images->data != nullptr) images->data = images->pixels(0, 0, 0, set).data;
+      images->channel_stride *= problem_.filters;
+    }
+    parallel_for(boxes_.count() * blocks, workers_, [&](Index task, int worker) {
+      const Index first = task % blocks * block_channels_;
+      run_box(members, shared, boxes_[task / blocks],
+              {first, lesser(first + block_channels_, problem_.groups)},
+              resources.scratch + worker * worker_bytes_);
+    });
+  }
   return true;
 }
 

@@ -127,7 +127,10 @@ void Direct::choose_blocks() {
   const Index most_filters = l2_words / 4 / greater(filters_.steps_of(0).size(), 64);
   block_filters_ =
       even_block(problem.filters, greater(round_down(most_filters, panel), panel), panel);
-  const Index pixel_words = lesser(filters_.words(), filters_.steps_of(0).size()) + block_filters_;
+  // Groups share the lines of a pixel, so they take turns on a box.
+  const Index pixel_words = (lesser(filters_.words(), filters_.steps_of(0).size()) +
+                             lesser(block_filters_, problem.filters)) *
+                            problem.groups;
   Index pixels = std::clamp<Index>(l2_words / 3 / pixel_words, kMinBoxPixels, kMaxBoxPixels);
 
   const double all_pixels = problem.pixels() * static_cast<double>(problem.groups);
@@ -203,8 +206,8 @@ std::byte* Direct::find_rows(const Images& x, Index group, const Box& box,
 
 void Direct::run_task(const Operands& operands, const Resources& resources, Index task,
                       std::byte* scratch) const {
-  const Index group = task / parts_ / boxes_.count(), first_filter = group * problem_.filters;
-  const Box box = boxes_[task / parts_ % boxes_.count()];
+  const Index group = task / parts_ % problem_.groups, first_filter = group * problem_.filters;
+  const Box box = boxes_[task / parts_ / problem_.groups];
   const Range part = split_range(problem_.filters, parts_, task % parts_, kernels_.panel_cols());
   const auto rows_at = [&](const Images& images, Index filter) {
     return rows_of(

@@ -49,6 +49,7 @@ struct Operands {
 struct Problem {
   Index images = 0, groups = 1;
   Index channels = 0, filters = 0;  ///< In each group.
+  Index joined_groups = 1;          ///< How many of the caller's groups each group stands for.
   Axis rows, cols;
   Operands layouts;  ///< Without addresses.
   bool has_planar_filters = false, has_residual = false;
@@ -57,7 +58,7 @@ struct Problem {
   Index taps() const { return rows.taps * cols.taps; }
   double pixels() const { return static_cast<double>(images * rows.output * cols.output); }
   bool is_empty() const { return images == 0 || filters == 0; }
-  bool is_depthwise() const { return groups > 1 && channels == 1 && filters == 1; }
+  bool is_depthwise() const { return channels == 1 && groups > filters; }
 };
 
 /// The checks that need no images.

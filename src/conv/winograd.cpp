@@ -7,7 +7,6 @@
 #include "base/memory.hpp"
 #include "conv/images.hpp"
 #include "conv/tiling.hpp"
-#include "conv/tune.hpp"
 #include "conv/winograd_filters.hpp"
 #include "parallel/parallel.hpp"
 
@@ -15,7 +14,7 @@ namespace tilewright::conv {
 namespace {
 
 // The tiles and channels that pass through the buffers at once, where images need buffers.
-#define kStagedChannels TUNE("WSC", 16)
+constexpr Index kBufferedTiles = 24, kStagedPlanes = 16, kStagedChannels = 64;
 // Unprepared filters are transformed in slices of about this size.
 constexpr Index kSliceBytes = Index{28} << 20;
 // What all workers' tiles may take, unless each has just one strip.
@@ -75,10 +74,9 @@ class Winograd final : public Method {
   const bool prepared_, reads_in_place_, writes_in_place_;
   const TiledAxis rows_, cols_;
   const Index side_, tiles_, input_row_bytes_;
-  const Index kBufferedTiles = TUNE("WBT", 12);
   int workers_ = 1;
   Stager stager_;
-  Index block_tiles_ = 0, tile_blocks_ = 0, slice_blocks_ = 0, staged_channels_ = 0;
+  Index block_tiles_ = 0, tile_step_ = 1, tile_blocks_ = 0, slice_blocks_ = 0, staged_channels_ = 0;
   std::vector<Index> row_starts_;
   Index input_position_bytes_ = 0, sums_position_bytes_ = 0;
   Index sums_offset_ = 0, buffer_offset_ = 0, filters_offset_ = 0, worker_bytes_ = 0;
@@ -116,7 +114,7 @@ Winograd::Winograd(const Problem& problem, Isa isa, int tile, bool prepared)
   sums_position_bytes_ = odd_lines(block_tiles_ * filters_.row_bytes());
   const Index buffered_tiles = lesser(cols_.count, kBufferedTiles);
   if (!reads_in_place_) {
-    staged_channels_ = problem.layouts.x.channel_stride == 1 ? 64 : kStagedChannels;
+    staged_channels_ = problem.layouts.x.channel_stride == 1 ? kStagedChannels : kStagedPlanes;
     stager_ =
         Stager({in_tiles(problem.rows, rows_), 1}, {in_tiles(problem.cols, cols_), buffered_tiles},
                products_, sums_.read, staged_channels_, false);
@@ -143,18 +141,20 @@ void Winograd::choose_blocks() {
   const Index tile_bytes = side_ * side_ * (input_row_bytes_ + filters_.row_bytes());
   // Each block of tiles reads all the filters. The further away those are, the more tiles it takes
   // to hide that, and the less it matters that the tiles outgrow L2.
-  const Index wanted =
-      TUNE("WT", group_bytes() <= l2_bytes / 2 ? greater(l2_bytes / 2 / tile_bytes, 12)
-                 : group_bytes() <= (2 << 20)  ? 24
-                 : group_bytes() <= (8 << 20)  ? 36
-                                               : 54);
+  const Index wanted = group_bytes() <= l2_bytes / 2
+                           ? greater(l2_bytes / 2 / (tile_bytes * problem_.groups), 12)
+                       : group_bytes() <= (2 << 20) ? 24
+                       : group_bytes() <= (8 << 20) ? 36
+                                                    : 54;
   const Index most = lesser(lesser(wanted, 96), kAllTilesBytes / workers_ / tile_bytes);
   const Index limit = greater(round_down(most, strip), strip);
   tile_blocks_ = tiles_ <= limit * 3 / 2 && most == wanted ? 1 : ceil_div(tiles_, limit);
   if (filters_.blocks() < workers_ || tile_blocks_ >= 2 * workers_) {
     tile_blocks_ = lesser(round_up(tile_blocks_, workers_), ceil_div(tiles_, strip));
   }
-  block_tiles_ = split_range(tiles_, tile_blocks_, 0, strip).size();
+  // Whole strips multiply a little faster, but a few blocks must be equal to finish together.
+  tile_step_ = tile_blocks_ < 4 * workers_ ? 1 : strip;
+  block_tiles_ = split_range(tiles_, tile_blocks_, 0, tile_step_).size();
 
   const Index fitting = kSliceBytes / filters_.block_bytes();
   const bool transforms_as_it_goes = tile_blocks_ == 1 && fitting >= workers_;
@@ -279,15 +279,14 @@ bool Winograd::run(const Operands& operands, const Resources& resources) const {
     const Index parts = filter_parts(groups.size() * tile_blocks_, workers_, blocks.size());
     parallel_for(groups.size() * tile_blocks_ * parts, workers_, [&](Index index, int worker) {
       if (!finite.load(std::memory_order_relaxed)) return;
-      const Index group = index / parts / tile_blocks_, tile_block = index / parts % tile_blocks_;
+      const Index group = index / parts % groups.size(), tile_block = index / parts / groups.size();
       const Range part = split_range(blocks.size(), parts, index % parts);
       const Index offset = group * group_bytes() + part.begin * filters_.block_bytes();
-      const Task task{
-          groups.begin + group,
-          {rows_, cols_, split_range(tiles_, tile_blocks_, tile_block, products_.tile_rows)},
-          {blocks.begin + part.begin, blocks.begin + part.end},
-          filters == nullptr ? nullptr : filters + offset,
-          resources.scratch + worker * worker_bytes_};
+      const Task task{groups.begin + group,
+                      {rows_, cols_, split_range(tiles_, tile_blocks_, tile_block, tile_step_)},
+                      {blocks.begin + part.begin, blocks.begin + part.end},
+                      filters == nullptr ? nullptr : filters + offset,
+                      resources.scratch + worker * worker_bytes_};
       if (!run_task(operands, resources, task)) finite.store(false, std::memory_order_relaxed);
     });
   };
@@ -310,7 +309,8 @@ bool Winograd::run(const Operands& operands, const Resources& resources) const {
 }  // namespace
 
 std::unique_ptr<Method> plan_winograd(const Problem& problem, Isa isa, int tile, bool prepared) {
-  return std::make_unique<Winograd>(problem, isa, tile, prepared);
+  const Index lanes = find_product_kernels(isa, DType::f32)->lanes;
+  return std::make_unique<Winograd>(with_joined_groups(problem, lanes), isa, tile, prepared);
 }
 
 }  // namespace tilewright::conv

@@ -10,6 +10,10 @@ inline Index odd_lines(Index bytes) {
   return (ceil_div(bytes, kCacheLineBytes) | 1) * kCacheLineBytes;
 }
 
+/// Joins groups that are narrower than a vector, with zeros for the weights between them. A zero
+/// would carry a NaN into another group, so this needs Winograd's check that all sums are finite.
+Problem with_joined_groups(Problem problem, Index lanes);
+
 /// The layout [group][block][position][pass][panel][channel], which the products read in order. It
 /// depends on the filters' shape and the instruction set alone.
 class WinogradFilters {
@@ -37,10 +41,13 @@ class WinogradFilters {
   void transform_block(const View& weights, Index group, Index block, std::byte* target) const;
 
  private:
+  void read(const View& weights, Range filters, Range channels, Rows taps) const;
+
   const ProductKernels& products_;
   const SumKernels& sums_;
   const WinogradKernels& transforms_;
-  Index channels_, filters_, pass_channels_, row_bytes_, position_bytes_, block_bytes_;
+  Index channels_, filters_, joined_groups_, pass_channels_, row_bytes_, position_bytes_,
+      block_bytes_;
 };
 
 }  // namespace tilewright::conv

@@ -75,6 +75,16 @@ TEST_P(ConvCases, AnInfiniteWeightSpoilsOnlyItsFilter) {
   }
 }
 
+TEST_P(ConvCases, ANanStaysInItsGroup) {
+  const auto x = filled({DType::f32, {1, 8, 7, 7}}, 1), w = filled({DType::f32, {8, 2, 3, 3}}, 1);
+  reference::set(x, {0, 2, 3, 3}, std::nan(""));
+  for (ConvOptions options : every_algorithm(1)) {
+    options.groups = 4;
+    const Tensor expected = reference::Convolution{x, w, options}.result();
+    EXPECT_EQ(reference::relative_error(convolved(x, w, options), expected), 0);
+  }
+}
+
 TEST_P(ConvCases, HugeFiniteInputDoesNotOverflow) {
   const auto x = filled({DType::f32, {1, 2, 9, 9}}, 3e38),
              w = filled({DType::f32, {2, 2, 3, 3}}, 0.03);

@@ -122,9 +122,9 @@ TEST_P(ConvProperties, DepthwiseMatchesTheReference) {
     const Index stride = random.between(1, 2), padding = random.between(0, 1);
     ConvOptions options{.stride = {stride, stride}, .padding = {padding, padding}};
     if (!usual) options = random_geometry(random);
-    options.groups = random.pick({2, 16, 16, 32, 37});
-    const Dims w_shape{options.groups, 1, usual ? 3 : random.between(1, 5),
-                       usual ? 3 : random.between(1, 5)};
+    options.groups = random.pick({4, 16, 16, 32, 37});
+    const Dims w_shape{options.groups * random.pick({1, 1, 1, 1, 2, 3}), 1,
+                       usual ? 3 : random.between(1, 5), usual ? 3 : random.between(1, 5)};
     const Dims x_shape = images_for(w_shape, options, usual ? 17 : 8, random);
     EXPECT_NE(check_conv(x_shape, w_shape, options, random).find("depthwise"), std::string::npos);
   }
@@ -135,8 +135,9 @@ TEST_P(ConvProperties, EveryWinogradTileMatchesTheReference) {
   for (int trial = 0; trial < 64; ++trial) {
     const int tile = random.pick({2, 4, 5, 6});
     ConvOptions options = winograd_options(tile, random.pick({0, 1, 1, 3, 9}));
-    options.groups = options.padding[0] > 1 ? 1 : random.pick({1, 1, 1, 2});
-    const Dims w_shape{options.groups * random.pick({1, 5, 16}), random.pick({1, 3, 16}), 3, 3};
+    options.groups = options.padding[0] > 1 ? 1 : random.pick({1, 1, 2, 4});
+    const Dims w_shape{options.groups * random.pick({1, 4, 5, 16}), random.pick({1, 3, 4, 16}), 3,
+                       3};
     const std::string plan =
         check_conv(images_for(w_shape, options, 12, random), w_shape, options, random);
     EXPECT_NE(plan.find(concat("F(", tile, ",3)")), std::string::npos);

@@ -90,6 +90,8 @@ void multiply_strip(const IndirectProduct& product, Index row, Range panels,
         prefetch(pair[0], offset);
         prefetch(pair[1], offset);
         fetcher.fetch();
+        // With few strips, B has to arrive faster.
+        if (fetcher.step == kCacheLineBytes) fetcher.fetch();
         TW_UNROLL for (int i = 0; i < kUnrolledSteps; ++i) step(offset, i);
         b += kUnrolledSteps * kPanelBytes;
       }
