@@ -41,10 +41,8 @@ struct Pass {
   /// as [k pair][j][k in pair] for j and k from 1 to radix/2.
   Index radix;
   const std::byte* roots;
-  /// Applied by passes that write pairs.
+  /// The twiddle of leg 0, in all passes but the first.
   double scale;
-  /// How far ahead to prefetch the pairs that are read or written, if not 0.
-  Index ahead;
 };
 using PassKernel = void (*)(const Pass&);
 
@@ -69,12 +67,13 @@ struct Head {
   const std::byte* twiddles;  ///< A panel for each vector of columns.
   Index in_wrap, in_leg;
 };
+using HeadKernel = void (*)(const Head&);
 
 struct RadixKernels {
   PassKernel first, first_from_pairs, twiddled, twiddled_to_pairs;
   /// These two exist for few radices. `only_to_pairs` is a first pass that is also the last.
   PassKernel only_to_pairs;
-  void (*head)(const Head&);
+  HeadKernel head;
 };
 
 inline constexpr int kMaxUnrolledRadix = 16;
@@ -94,8 +93,7 @@ struct Transfer {
   Index imaginary;  ///< From an element's real part to its imaginary part.
   std::byte* panels;
   Index panel_bytes;
-  /// Only for a scatter: a factor or, for a single panel, twiddles as in `Turn` if not null.
-  double scale = 1;
+  /// If not null, a scatter of a single panel multiplies by these twiddles, as in `Turn`.
   const std::byte* twiddles = nullptr;
   const std::byte* coarse = nullptr;
 };
@@ -136,8 +134,9 @@ struct PanelKernels {
   /// out[i] = in[order[i]], and out[order[i]] = in[i], on points.
   void (*permute)(const std::byte* in, std::byte* out, const Index* order, Index length);
   void (*permute_back)(const std::byte* in, std::byte* out, const Index* order, Index length);
-  /// out = a + b, on one point.
-  void (*add_point)(const std::byte* a, const std::byte* b, std::byte* out);
+  /// out = a·a_weight + b·b_weight, on one point.
+  void (*add_points)(const std::byte* a, double a_weight, const std::byte* b, double b_weight,
+                     std::byte* out);
   void (*untangle_panel)(const Untangle&);
   void (*untangle_line)(const Untangle&);
 };

@@ -1,16 +1,33 @@
 #include "fft/lane_batch.hpp"
 
+#include <algorithm>
+#include <bit>
+
 namespace tilewright::fourier {
 namespace {
 
 PanelFft panel_fft_for(Planner& planner, const Problem& problem, bool halved) {
   const Index half = problem.length / 2;
-  return halved
-             ? PanelFft(planner, half, half, half, problem.sign)
-             : PanelFft(planner, problem.length, problem.inputs(), problem.outputs(), problem.sign);
+  if (halved) return {planner, half, half, half, problem.sign, problem.scale};
+  const double scale = problem.scale * (problem.form == Form::to_real ? 2 : 1);
+  return {planner, problem.length, problem.inputs(), problem.outputs(), problem.sign, scale};
 }
 
 }  // namespace
+
+// Empirical: memory delivers columns far faster in runs of many cache lines, even if the panels
+// then outgrow L2. A group still stays a small part of the batch, for threads to share.
+Index panels_in_group(const Machine& machine, const Problem& problem, Index panel_bytes) {
+  constexpr Index kShortestRun = 256, kLongestRun = 1024, kGroupsWanted = 32;
+  Index panels = cpu_info().l1_bytes / 4 / panel_bytes;
+  if (problem.far && (problem.in == Access::across || problem.out == Access::across)) {
+    const Index run =
+        std::clamp(problem.count * machine.pair / kGroupsWanted, kShortestRun, kLongestRun);
+    panels = lesser(run / machine.point, 5 * cpu_info().l2_bytes / panel_bytes);
+  }
+  panels = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(panels)));
+  return std::clamp<Index>(panels, 1, ceil_div(problem.count, machine.lanes));
+}
 
 void halve_constant_term(const Machine& machine, std::byte* point, Index lanes) {
   for (Index lane = 0; lane < lanes; ++lane) {
@@ -32,10 +49,7 @@ LaneBatch::LaneBatch(Planner& planner, const Problem& problem)
   if (fft_.direct() != nullptr) slot_bytes_ = greater(slot_bytes_, fft_.work_bytes());
   spare_bytes_ = greater(fft_.work_bytes(), slot_bytes_);
 
-  const bool wide = problem.far && (problem.in == Access::across || problem.out == Access::across);
-  const Index panels = wide ? lesser(512 / machine_.point, cpu_info().l2_bytes / slot_bytes_)
-                            : cpu_info().l1_bytes / 4 / slot_bytes_;
-  group_ = greater(1, lesser(panels, ceil_div(problem.count, machine_.lanes)));
+  group_ = panels_in_group(machine_, problem, slot_bytes_);
 }
 
 std::string LaneBatch::describe() const {
@@ -52,7 +66,6 @@ Transfer LaneBatch::transfer(Lines lines, Index count, bool is_input, std::byte*
     job.lines.step *= 2;
   }
   job.real = real && !halved_;
-  job.scale = problem_.scale * (job.real ? 2 : 1);
   return job;
 }
 
@@ -63,7 +76,7 @@ bool LaneBatch::is_port(const Transfer& transfer) const {
 
 Port LaneBatch::port(const Transfer& transfer) const {
   const Lines& lines = transfer.lines;
-  return {lines.data, lines.step, machine_.point, true, problem_.far ? lines.step : 0};
+  return {lines.data, lines.step, machine_.point, true};
 }
 
 void LaneBatch::prepare(std::byte* panel) const {
@@ -91,7 +104,7 @@ void LaneBatch::run_twiddled(Lines in, Lines out, Index count, std::byte* scratc
     const Transfer target = transfer(out.from(line), lines, false, scratch);
     const bool from_port = is_port(source);
     if (from_port && grid == nullptr && is_port(target)) {
-      passes->run(port(source), port(target), panels, scratch, problem_.scale);
+      passes->run(port(source), port(target), panels, scratch);
       continue;
     }
     from_port ? passes->start(port(source), panels, scratch) : machine_.panels->gather(source);

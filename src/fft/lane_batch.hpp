@@ -40,6 +40,9 @@ class LaneBatch final : public Transform {
   Index slot_bytes_, spare_bytes_, group_;
 };
 
+/// How many panels of that size are best read and written together.
+Index panels_in_group(const Machine& machine, const Problem& problem, Index panel_bytes);
+
 /// Readies the start of a real signal's spectrum for a complex transform that ignores the negative
 /// frequencies. The signal is then twice the real part of the result.
 void halve_constant_term(const Machine& machine, std::byte* point, Index lanes);

@@ -28,13 +28,16 @@ Index primitive_root(Index prime) {
 
 }  // namespace
 
-PanelFft::PanelFft(Planner& planner, Index length, Index inputs, Index outputs, int sign)
+PanelFft::PanelFft(Planner& planner, Index length, Index inputs, Index outputs, int sign,
+                   double scale)
     : machine_(planner.machine),
       length_(length),
       inputs_(inputs),
       outputs_(outputs),
+      scale_(scale),
       choice_(planner.choose_for_panel(length, inputs, outputs)),
-      passes_(planner.passes(choice_.inner_length, sign)) {
+      passes_(planner.passes(choice_.inner_length, sign,
+                             choice_.method == PanelChoice::passes ? scale : 1)) {
   if (choice_.method == PanelChoice::passes) return;
   filter_ = planner.memory.allocate(choice_.inner_length, machine_.pair);
   choice_.method == PanelChoice::rader ? prepare_rader(planner.memory, sign)
@@ -48,7 +51,7 @@ void PanelFft::prepare_rader(TableMemory& memory, int sign) {
   order_ = memory.allocate(inner, sizeof(Index));
   for (Index j = 0, power = 1; j < inner; ++j, power = power * generator % length_) {
     order_.data<Index>()[j] = power;
-    machine_.write_pair(filter_.data(), j == 0 ? 0 : inner - j, roots(power) * (1.0 / inner));
+    machine_.write_pair(filter_.data(), j == 0 ? 0 : inner - j, roots(power) * (scale_ / inner));
   }
 }
 
@@ -57,7 +60,7 @@ void PanelFft::prepare_bluestein(Planner& planner, int sign) {
   back_.emplace(planner.passes(inner, -sign));
   chirp_ = planner.memory.allocate(length_, machine_.pair);
   write_chirp(machine_, length_, sign, chirp_.data());
-  write_chirp_filter(machine_, chirp_.data(), inputs_, outputs_, inner, 1.0 / inner,
+  write_chirp_filter(machine_, chirp_.data(), inputs_, outputs_, inner, scale_ / inner,
                      filter_.data());
 }
 
@@ -93,9 +96,9 @@ void PanelFft::run_rader(std::byte* panel, std::byte* work) const {
   std::byte* total = permuted + inner * machine_.point;
   kernels.permute(panel, permuted, order_.data<Index>(), inner);
   passes_.run_in_place(permuted, work);
-  kernels.add_point(panel, permuted, total);
+  kernels.add_points(panel, scale_, permuted, scale_, total);
   kernels.multiply_shared(permuted, filter_.data(), inner);
-  kernels.add_point(panel, permuted, permuted);
+  kernels.add_points(panel, scale_, permuted, 1, permuted);
   passes_.run_in_place(permuted, work);
   kernels.permute_back(permuted, panel, order_.data<Index>(), inner);
   std::memcpy(panel, total, machine_.point);

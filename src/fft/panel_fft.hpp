@@ -14,7 +14,7 @@ class PanelFft {
  public:
   /// Only the first `inputs` points are read, the others counting as zero, and only the first
   /// `outputs` are right afterwards.
-  PanelFft(Planner& planner, Index length, Index inputs, Index outputs, int sign);
+  PanelFft(Planner& planner, Index length, Index inputs, Index outputs, int sign, double scale);
 
   /// The passes, if they are the whole transform.
   const Passes* direct() const {
@@ -34,6 +34,7 @@ class PanelFft {
 
   Machine machine_;
   Index length_, inputs_, outputs_;
+  double scale_;
   PanelChoice choice_;
   Passes passes_;
   std::optional<Passes> back_;

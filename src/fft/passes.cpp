@@ -21,8 +21,8 @@ Buffer odd_radix_roots(const Machine& machine, TableMemory& memory, Index radix)
 }  // namespace
 
 Passes::Passes(const Machine& machine, TableMemory& memory, const std::vector<int>& radices,
-               int sign)
-    : point_(machine.point), pair_(machine.pair), inverse_(sign > 0) {
+               int sign, double scale)
+    : point_(machine.point), pair_(machine.pair), inverse_(sign > 0), scale_(scale) {
   const auto add_stage = [&](Index radix) {
     const RadixKernels* kernels = machine.passes->radix;
     const bool unrolled = radix <= kMaxUnrolledRadix && kernels[radix].first != nullptr;
@@ -43,11 +43,12 @@ Passes::Passes(const Machine& machine, TableMemory& memory, const std::vector<in
   for (std::size_t index = 1; index < stages_.size(); ++index) {
     Stage& stage = stages_[index];
     stage.table = memory.allocate(stage.span * (stage.radix - 1), pair_);
+    const double weight = &stage == &stages_.back() ? scale : 1;
     const Index unit = length_ / (stage.span * stage.radix);
     for (Index k = 0, entry = 0; k < stage.span; ++k) {
       for (Index leg = 1; leg < stage.radix; ++leg) {
         const Index source = inverse_ ? stage.radix - leg : leg;
-        machine.write_pair(stage.table.data(), entry++, roots(unit * k * source));
+        machine.write_pair(stage.table.data(), entry++, roots(unit * k * source) * weight);
       }
     }
   }
@@ -85,8 +86,7 @@ Pass Passes::pass_of(const Stage& stage, const std::byte* in, Index in_leg, std:
           .table = stage.table.data(),
           .radix = stage.radix,
           .roots = stage.roots.data(),
-          .scale = 1,
-          .ahead = 0};
+          .scale = 1};
 }
 
 namespace {
@@ -103,13 +103,12 @@ void Passes::start(const Port& in, Index count, std::byte* work) const {
   const Stage& first = stages_[0];
   const Index butterflies = first.table.bytes() / sizeof(Index);
   Pass pass = pass_of(first, in.data, butterflies * in.step, work, point_);
-  pass.ahead = in.ahead;
   set_sweeps(pass, {butterflies, in.step, 0, sizeof(Index)}, {count, in.next, work_bytes_, 0},
              count > 1 && in.next == point_);
   (in.pairs ? first.kernels->first_from_pairs : first.kernels->first)(pass);
 }
 
-void Passes::finish(std::byte* work, const Port& out, Index count, double scale) const {
+void Passes::finish(std::byte* work, const Port& out, Index count) const {
   const Stage& last = stages_.back();
   for (Index panel = 0; stages_.size() > 2 && panel < count; ++panel) {
     // With one middle pass, a single call covers all the sub-transforms.
@@ -127,30 +126,27 @@ void Passes::finish(std::byte* work, const Port& out, Index count, double scale)
     }
   }
   Pass pass = pass_of(last, work, sub_transform_bytes_, out.data, last.span * out.step);
-  pass.scale = scale;
-  pass.ahead = out.ahead;
+  pass.scale = scale_;
   set_sweeps(pass, {last.span, point_, out.step, (last.radix - 1) * pair_},
              {count, work_bytes_, out.next, 0}, count > 1 && out.next == point_);
   (out.pairs ? last.kernels->twiddled_to_pairs : last.kernels->twiddled)(pass);
 }
 
-void Passes::run(const Port& in, const Port& out, Index count, std::byte* work,
-                 double scale) const {
+void Passes::run(const Port& in, const Port& out, Index count, std::byte* work) const {
   const Stage& first = stages_[0];
-  if (first.radix == length_) {
+  if (first.radix == length_ && scale_ == 1) {
     const PassKernel only =
         !out.pairs ? (in.pairs ? first.kernels->first_from_pairs : first.kernels->first)
         : in.pairs ? nullptr
                    : first.kernels->only_to_pairs;
     if (only != nullptr) {
       Pass pass = pass_of(first, in.data, in.step, out.data, out.step);
-      pass.scale = scale;
       set_sweeps(pass, {1, 0, 0, 0}, {count, in.next, out.next, 0}, true);
       return only(pass);
     }
   }
   start(in, count, work);
-  finish(work, out, count, scale);
+  finish(work, out, count);
 }
 
 }  // namespace tilewright::fourier

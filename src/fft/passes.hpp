@@ -12,8 +12,7 @@ namespace tilewright::fourier {
 struct Port {
   std::byte* data;
   Index step, next;
-  bool pairs;       ///< Whether elements are a vector of pairs and not a point.
-  Index ahead = 0;  ///< See `Pass::ahead`.
+  bool pairs;  ///< Whether elements are a vector of pairs and not a point.
 };
 
 /// The first pass reads in natural order and writes to a work area in digit-reversed order. The
@@ -22,15 +21,16 @@ struct Port {
 class Passes {
  public:
   /// The length is the product of `radices`, none of which is over `kMaxRadix`.
-  Passes(const Machine& machine, TableMemory& memory, const std::vector<int>& radices, int sign);
+  Passes(const Machine& machine, TableMemory& memory, const std::vector<int>& radices, int sign,
+         double scale);
 
   Index length() const { return length_; }
   /// The size of one panel's work area.
   Index work_bytes() const { return work_bytes_; }
   std::string describe() const;
 
-  /// `out` may be `in`. `work` holds `count` work areas. The scale applies only to pairs.
-  void run(const Port& in, const Port& out, Index count, std::byte* work, double scale = 1) const;
+  /// `out` may be `in`. `work` holds `count` work areas.
+  void run(const Port& in, const Port& out, Index count, std::byte* work) const;
   void run_in_place(std::byte* panel, std::byte* work) const {
     const Port port{panel, point_, 0, false};
     run(port, port, 1, work);
@@ -38,7 +38,7 @@ class Passes {
 
   /// The two halves of `run`.
   void start(const Port& in, Index count, std::byte* work) const;
-  void finish(std::byte* work, const Port& out, Index count, double scale = 1) const;
+  void finish(std::byte* work, const Port& out, Index count) const;
 
  private:
   struct Stage {
@@ -53,6 +53,7 @@ class Passes {
 
   Index length_ = 1, point_, pair_, sub_transform_bytes_, work_bytes_;
   bool inverse_;
+  double scale_;
   std::vector<Stage> stages_;
 };
 

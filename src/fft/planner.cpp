@@ -14,13 +14,14 @@ namespace {
 
 // Every figure here is empirical, in cycles for one point (a vector of complex numbers).
 constexpr double kNever = std::numeric_limits<double>::infinity();
-constexpr double kPassCycles[kMaxUnrolledRadix + 1] = {0,   0,   4.6, 5.4,  5.5, 7.2, 7.2, 9,   8,
-                                                       9.8, 9.8, 13,  10.2, 15,  0,   13,  11.5};
-constexpr double kMultiplyCycles = 5, kTurnCycles = 9, kHeadCycles = 5, kUntangleCycles = 7;
+constexpr double kPassCycles[kMaxUnrolledRadix + 1] = {0,    0,    7,  10,   9,  11, 12,   15, 12,
+                                                       16.5, 14.5, 21, 14.2, 24, 0,  16.5, 16};
+constexpr double kUntwiddledSaving = 2.5;
+constexpr double kMultiplyCycles = 6, kTurnCycles = 10, kHeadCycles = 7, kUntangleCycles = 8;
 constexpr double kCallCycles = 40;
 
 // Up to here a transform keeps a whole table of twiddles and a transposed copy of its line.
-constexpr Index kMaxShortLineBytes = Index{128} << 10;
+constexpr Index kMaxShortLine = 1 << 16;
 
 double access_cycles(Access access, Index lanes) {
   return access == Access::across ? 1.5 : access == Access::along ? 6 : 2.5 * lanes;
@@ -66,7 +67,7 @@ double Planner::pass_cycles(int radix) const {
   if (radix <= kMaxUnrolledRadix && machine.passes->radix[radix].first != nullptr) {
     return kPassCycles[radix];
   }
-  return radix % 2 == 1 && radix <= kMaxRadix ? 9 + 1.1 * radix : kNever;
+  return radix % 2 == 1 && radix <= kMaxRadix ? 10 + 1.3 * radix : kNever;
 }
 
 Planner::Factoring Planner::factoring(Index length) {
@@ -83,12 +84,14 @@ Planner::Factoring Planner::factoring(Index length) {
   return factorings_[length] = best;
 }
 
-Passes Planner::passes(Index length, int sign) {
+Passes Planner::passes(Index length, int sign, double scale) {
   std::vector<int> radices;
   for (; length > 1; length /= radices.back()) radices.push_back(factoring(length).radix);
-  // The first pass has no twiddles, which helps the largest radix most.
+  // The first pass has no twiddles, which helps a large radix most. The very largest goes to the
+  // middle if there is one: in the caller's memory its legs could outnumber the cache's ways.
   std::sort(radices.begin(), radices.end(), std::greater());
-  return {machine, memory, radices, sign};
+  if (radices.size() > 2) std::swap(radices[0], radices[1]);
+  return {machine, memory, radices, sign, scale};
 }
 
 double Planner::passes_cycles(Index length) {
@@ -96,7 +99,8 @@ double Planner::passes_cycles(Index length) {
   const auto beyond = [&](Index cache) { return std::max(0.0, std::log2(bytes / cache)); };
   const double slowdown =
       1 + 0.05 * beyond(cpu_info().l1_bytes) + 0.3 * beyond(cpu_info().l2_bytes);
-  return length * factoring(length).cycles * slowdown + kCallCycles;
+  return length * (factoring(length).cycles - (length > 1 ? kUntwiddledSaving : 0)) * slowdown +
+         kCallCycles;
 }
 
 PanelChoice Planner::choose_for_panel(Index length, Index inputs, Index outputs) {
@@ -131,6 +135,12 @@ double Planner::copy_cycles(const Problem& problem) const {
   return 3.0 * problem.length * ((problem.in != Access::along) + (problem.out != Access::along));
 }
 
+HeadKernel Planner::head(const Problem& problem, Index q) const {
+  // Such short columns leave too few panels for threads to share.
+  const bool serial = problem.length * machine.pair < kMinThreadedBytes || problem.count >= 8;
+  return serial && q <= kMaxUnrolledRadix ? machine.passes->radix[q].head : nullptr;
+}
+
 Problem Planner::first_stage(const Problem& whole, Index p) const {
   return {.length = whole.length / p,
           .sign = whole.sign,
@@ -152,18 +162,20 @@ Problem Planner::second_stage(const Problem& whole, Index p) const {
 void Planner::consider_splits(const Problem& problem, Choice& best) {
   const Index length = problem.length, lanes = machine.lanes;
   if (length < lanes * lanes) return;
-  const bool is_short = length * machine.pair <= kMaxShortLineBytes;
+  const bool is_short = length <= kMaxShortLine;
   const bool contiguous = problem.in == Access::along && problem.out == Access::along;
   const bool smooth = factoring(length).cycles < kNever;
   for (const Index p : divisors(length)) {
     const Index q = length / p;
     if (p < 2 || q < 2 || (smooth && !is_short && greater(p, q) > 64 * lesser(p, q))) continue;
     if (is_short && smooth && contiguous && p >= lanes && q >= lanes) {
-      const bool head = q <= kMaxUnrolledRadix && machine.passes->radix[q].head != nullptr;
-      const double column = head ? q * (pass_cycles(q) + kHeadCycles)
-                                 : passes_cycles(q) + q * kTurnCycles + kCallCycles;
-      const double cycles = ceil_div(p, lanes) * column + ceil_div(q, lanes) * passes_cycles(p);
+      const double column = head(problem, q) != nullptr
+                                ? q * (pass_cycles(q) - kUntwiddledSaving + kHeadCycles)
+                                : passes_cycles(q) + q * kTurnCycles + kCallCycles;
+      const double row = passes_cycles(p) + (p > kMaxUnrolledRadix ? p : 0);
+      const double cycles = ceil_div(p, lanes) * column + ceil_div(q, lanes) * row;
       consider(best, {Choice::short_line, cycles, p, q});
+      continue;
     }
     const double cycles = p * lanes_cycles(first_stage(problem, p)) +
                           q * lanes_cycles(second_stage(problem, p)) +

@@ -8,6 +8,9 @@
 
 namespace tilewright::fourier {
 
+/// Empirical: a shorter line is done before another thread has fetched it.
+inline constexpr Index kMinThreadedBytes = Index{256} << 10;
+
 /// How a panel is transformed, and the cycles that it takes.
 struct PanelChoice {
   enum Method { passes, rader, bluestein } method;
@@ -31,7 +34,9 @@ class Planner {
 
   TransformPointer build(const Problem& problem);
   /// For a length with no prime factor over `kMaxRadix`.
-  Passes passes(Index length, int sign);
+  Passes passes(Index length, int sign, double scale = 1);
+  /// The kernel that does the whole first stage of a line with columns of `q` points, or null.
+  HeadKernel head(const Problem& problem, Index q) const;
   /// The two stages of a complex problem whose length is split as P·(length/P).
   Problem first_stage(const Problem& whole, Index p) const;
   Problem second_stage(const Problem& whole, Index p) const;

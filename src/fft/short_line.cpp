@@ -1,5 +1,6 @@
-// The four-step algorithm for a contiguous line that fits the cache, vectorised within the line.
-// Between the stages the data stays in panels, and the twiddles come from one table.
+// The four-step algorithm for a contiguous line whose copy fits the cache. Between the stages the
+// data stays in panels, which saves the shuffles and the strided reads of a trip through the
+// output, and the twiddles come from one table.
 #include "fft/planner.hpp"
 
 namespace tilewright::fourier {
@@ -13,18 +14,19 @@ class ShortLine final : public Transform {
         q_(problem.length / p),
         inverse_(problem.sign > 0),
         columns_(planner.passes(q_, problem.sign)),
-        rows_(planner.passes(p_, problem.sign)),
-        head_(q_ <= kMaxUnrolledRadix ? machine_.passes->radix[q_].head : nullptr),
-        twiddles_(planner.memory.allocate(ceil_div(p_, machine_.lanes) * q_, machine_.point)),
+        rows_(planner.passes(p_, problem.sign, problem.scale)),
+        head_(planner.head(problem, q_)),
         rows_panel_((p_ | 1) * machine_.point),
         rows_line_(round_up(ceil_div(q_, machine_.lanes) * rows_panel_, kCacheLineBytes)),
-        grain_(greater(1, lesser(problem.count, cpu_info().l1_bytes / 8 / rows_line_))) {
+        grain_(greater(1, lesser(problem.count, cpu_info().l1_bytes / 8 / rows_line_))),
+        work_bytes_(grain_ * greater(2 * columns_.work_bytes(), rows_.work_bytes())) {
+    twiddles_ = planner.memory.allocate(ceil_div(p_, machine_.lanes) * q_, machine_.point);
     const Roots roots(problem.length, problem.sign);
     for (Index next = 0, entry = 0; next < p_; next += machine_.lanes) {
       for (Index k = 0; k < q_; ++k, ++entry) {
         for (Index lane = 0; lane < machine_.lanes; ++lane) {
           const Index column = panel_start(next, p_) + machine_.panels->line_in_lane[lane];
-          machine_.write_lane(twiddles_.data(), entry, lane, roots(column * k) * problem.scale);
+          machine_.write_lane(twiddles_.data(), entry, lane, roots(column * k));
         }
       }
     }
@@ -32,50 +34,67 @@ class ShortLine final : public Transform {
 
   void run(Lines in, Lines out, Index count, Team team) const override {
     std::byte* rows = team.scratch;
-    std::byte* work = rows + grain_ * rows_line_;
+    const Team workers{rows + grain_ * rows_line_, threaded() ? team.workers : 1};
     for (Index line = 0; line < count; line += grain_) {
-      const Index lines = lesser(grain_, count - line);
-      first_stage(in.from(line), lines, rows, work);
-      std::byte* panel = rows;
-      for (Index next = 0; next < q_; next += machine_.lanes, panel += rows_panel_) {
-        std::byte* target = out.from(line).data + panel_start(next, q_) * machine_.pair;
-        rows_.run({panel, machine_.point, rows_line_, false},
-                  {target, q_ * machine_.pair, out.pitch, true}, lines, work);
+      const Index lines = lesser(grain_, count - line), step = p_ * machine_.pair;
+      if (head_ != nullptr) {
+        head_({in.from(line), lines, p_, rows, rows_panel_, rows_line_, twiddles_.data(),
+               inverse_ ? q_ * step : 0, inverse_ ? -step : step});
+      } else {
+        each_panel(p_, workers, [&](Index panel, Index column, std::byte* work) {
+          first_stage(in.from(line), lines, panel, column, rows, work);
+        });
       }
+      each_panel(q_, workers, [&](Index panel, Index column, std::byte* work) {
+        std::byte* target = out.from(line).data + column * machine_.pair;
+        rows_.run({rows + panel * rows_panel_, machine_.point, rows_line_, false},
+                  {target, q_ * machine_.pair, out.pitch, true}, lines, work);
+      });
     }
   }
 
-  Index scratch_bytes(int /*workers*/) const override {
-    return grain_ * (rows_line_ + greater(2 * columns_.work_bytes(), rows_.work_bytes()));
+  Index scratch_bytes(int workers) const override {
+    return grain_ * rows_line_ + (threaded() ? workers : 1) * work_bytes_;
   }
   Index grain() const override { return grain_; }
+  bool threaded() const override { return head_ == nullptr && rows_line_ >= kMinThreadedBytes; }
   std::string describe() const override {
-    return concat("within the line, P = ", p_, ", Q = ", q_, " [", columns_.describe(), "] [",
+    return concat("four-step in cache, P = ", p_, ", Q = ", q_, " [", columns_.describe(), "] [",
                   rows_.describe(), "]");
   }
 
  private:
   /// The last panel overlaps the one before it, so that all are full.
-  Index panel_start(Index next, Index lines) const { return lesser(next, lines - machine_.lanes); }
+  Index panel_start(Index next, Index columns) const {
+    return lesser(next, columns - machine_.lanes);
+  }
 
-  void first_stage(Lines in, Index lines, std::byte* rows, std::byte* work) const {
-    const Index step = p_ * machine_.pair, point = machine_.point;
-    std::byte* twiddles = twiddles_.data();
-    if (head_ != nullptr) {
-      return head_({in, lines, p_, rows, rows_panel_, rows_line_, twiddles,
-                    inverse_ ? q_ * step : 0, inverse_ ? -step : step});
-    }
-    const Index panel_bytes = columns_.work_bytes();
-    std::byte* panels = work + lines * panel_bytes;
-    for (Index next = 0; next < p_; next += machine_.lanes, twiddles += q_ * point) {
-      const Index column = panel_start(next, p_);
-      columns_.run({in.data + column * machine_.pair, step, in.pitch, true},
-                   {panels, point, panel_bytes, false}, lines, work);
-      for (Index line = 0; line < lines; ++line) {
-        machine_.panels->turn({panels + line * panel_bytes,
-                               rows + line * rows_line_ + column * point, q_, rows_panel_, twiddles,
-                               nullptr});
+  /// Calls `body(panel, first column, work)`. Two panels that overlap go to the same worker.
+  template <class Body>
+  void each_panel(Index columns, Team team, const Body& body) const {
+    const Index lanes = machine_.lanes;
+    const auto run_part = [&](Index panel, Index end_column, std::byte* work) {
+      for (; panel * lanes < end_column; ++panel) {
+        body(panel, panel_start(panel * lanes, columns), work);
       }
+    };
+    if (team.workers == 1) return run_part(0, columns, team.scratch);
+    const Index whole = columns / lanes;
+    share(whole, 1, team, work_bytes_, [&](Range part, std::byte* work) {
+      run_part(part.begin, part.end == whole ? columns : part.end * lanes, work);
+    });
+  }
+
+  void first_stage(Lines in, Index lines, Index panel, Index column, std::byte* rows,
+                   std::byte* work) const {
+    const Index point = machine_.point, panel_bytes = columns_.work_bytes();
+    std::byte* panels = work + lines * panel_bytes;
+    columns_.run({in.data + column * machine_.pair, p_ * machine_.pair, in.pitch, true},
+                 {panels, point, panel_bytes, false}, lines, work);
+    const std::byte* twiddles = twiddles_.data() + panel * q_ * point;
+    for (Index line = 0; line < lines; ++line) {
+      machine_.panels->turn({panels + line * panel_bytes, rows + line * rows_line_ + column * point,
+                             q_, rows_panel_, twiddles, nullptr});
     }
   }
 
@@ -83,9 +102,9 @@ class ShortLine final : public Transform {
   Index p_, q_;
   bool inverse_;
   Passes columns_, rows_;
-  void (*head_)(const Head&);
+  HeadKernel head_;
+  Index rows_panel_, rows_line_, grain_, work_bytes_;
   Buffer twiddles_;
-  Index rows_panel_, rows_line_, grain_;
 };
 
 }  // namespace

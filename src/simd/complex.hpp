@@ -34,6 +34,12 @@ TW_INLINE Complex<T> multiply_add(Complex<T> a, Vec<T> b, Complex<T> c) {
   return {fma(a.re, b, c.re), fma(a.im, b, c.im)};
 }
 
+/// a·b + c.
+template <class T>
+TW_INLINE Complex<T> multiply_add(Complex<T> a, Complex<T> b, Complex<T> c) {
+  return {fma(a.re, b.re, fma(-a.im, b.im, c.re)), fma(a.re, b.im, fma(a.im, b.re, c.im))};
+}
+
 template <class T>
 TW_INLINE Complex<T> splat_pair(const T* pair) {
   return {splat(pair[0]), splat(pair[1])};
@@ -42,6 +48,15 @@ TW_INLINE Complex<T> splat_pair(const T* pair) {
 template <class T>
 TW_INLINE Complex<T> load_split(const std::byte* source) {
   return {load_as<Vec<T>>(source), load_as<Vec<T>>(source + kVectorBytes)};
+}
+
+/// For a point whose parts are each used twice, which the compiler would rather load twice.
+template <class T>
+TW_INLINE Complex<T> load_split_once(const std::byte* source) {
+  Vec<T> re = load_as<Vec<T>>(source), im = load_as<Vec<T>>(source + kVectorBytes);
+  keep_in_register(re);
+  keep_in_register(im);
+  return {re, im};
 }
 
 template <class T>
@@ -73,10 +88,8 @@ TW_INLINE Complex<T> split_pairs(Vec<T> low, Vec<T> high) {
 
 template <class T>
 TW_INLINE Complex<T> load_pairs(const std::byte* source) {
-  Vec<T> low = load_as<Vec<T>>(source), high = load_as<Vec<T>>(source + kVectorBytes);
-  keep_in_register(low);  // Each is used twice, and must not be loaded twice.
-  keep_in_register(high);
-  return split_pairs<T>(low, high);
+  const Complex<T> halves = load_split_once<T>(source);
+  return split_pairs<T>(halves.re, halves.im);
 }
 
 template <class T>

@@ -43,42 +43,73 @@ TW_INLINE Complex<T> rotate(Complex<T> x, int k) {
   return x * Complex<T>{splat(kCircle<T, N>.cos[k]), splat(-kCircle<T, N>.sin[k])};
 }
 
-/// A transform of 1, 2, 4 or an odd number of points. `put(k, value)` takes the results.
-template <int N, class T, class Put>
-TW_INLINE void small_butterfly(const Complex<T> (&x)[N], Put put) {
+/// Whether to trade additions for fused multiply-adds. That saves instructions and busies both
+/// kinds of unit, but is slower on early AVX2 processors, where each one also blocks an adder.
+inline constexpr bool kPrefersFma = kVectorBytes == 64;
+
+template <class T>
+struct SumAndGap {
+  Complex<T> sum, gap;
+};
+
+/// Many CPUs have adders beside their multipliers, which idle in a butterfly without twiddles.
+/// `Balanced` hands the subtraction to them, for the same bits.
+template <bool Balanced, class T>
+TW_INLINE SumAndGap<T> sum_and_gap(Complex<T> a, Complex<T> b) {
+  if constexpr (Balanced) {
+    Vec<T> one = splat<T>(1);
+    keep_in_register(one);
+    return {a + b, {fma(-b.re, one, a.re), fma(-b.im, one, a.im)}};
+  } else {
+    return {a + b, a - b};
+  }
+}
+
+/// A transform of 1, 2, 4 or an odd number of points. `get(j)` gives a point, `combine(j, i)` the
+/// sum and difference of two, and `put(k, value)` takes the results.
+template <int N, class T, bool Balanced, class Get, class Combine, class Put>
+TW_INLINE void small_butterfly(Get get, Combine combine, Put put) {
   if constexpr (N == 1) {
-    put(0, x[0]);
+    put(0, get(0));
   } else if constexpr (N == 2) {
-    put(0, x[0] + x[1]);
-    put(1, x[0] - x[1]);
+    const SumAndGap<T> both = combine(0, 1);
+    put(0, both.sum);
+    put(1, both.gap);
   } else if constexpr (N == 4) {
-    const Complex<T> even_sum = x[0] + x[2], even_gap = x[0] - x[2];
-    const Complex<T> odd_sum = x[1] + x[3], odd_gap = times_minus_i(x[1] - x[3]);
-    put(0, even_sum + odd_sum);
-    put(2, even_sum - odd_sum);
-    put(1, even_gap + odd_gap);
-    put(3, even_gap - odd_gap);
+    const SumAndGap<T> even = combine(0, 2), odd = combine(1, 3);
+    const SumAndGap<T> sums = sum_and_gap<Balanced>(even.sum, odd.sum);
+    put(0, sums.sum);
+    put(2, sums.gap);
+    // With the odd parts swapped, no part needs negating.
+    const SumAndGap<T> gaps = sum_and_gap<Balanced>(even.gap, {odd.gap.im, odd.gap.re});
+    put(1, Complex<T>{gaps.sum.re, gaps.gap.im});
+    put(3, Complex<T>{gaps.gap.re, gaps.sum.im});
   } else {
     // Points j and N − j share a cosine and, but for its sign, a sine.
     constexpr int kHalf = N / 2;
-    Complex<T> sums[kHalf], gaps[kHalf], total = x[0];
+    constexpr const Circle<T, N>& kRoots = kCircle<T, N>;
+    Complex<T> sums[kHalf], gaps[kHalf];
     TW_UNROLL for (int j = 0; j < kHalf; ++j) {
-      sums[j] = x[j + 1] + x[N - 1 - j];
-      gaps[j] = x[j + 1] - x[N - 1 - j];
-      total = total + sums[j];
+      const Complex<T> low = get(j + 1), high = get(N - 1 - j);
+      sums[j] = low + high;
+      gaps[j] = low - high;
     }
+    const Complex<T> first = get(0);
+    Complex<T> total = first;
+    TW_UNROLL for (int j = 0; j < kHalf; ++j) total = total + sums[j];
     put(0, total);
     TW_UNROLL for (int k = 1; k <= kHalf; ++k) {
-      const T first_sine = kCircle<T, N>.sin[k];
-      Complex<T> even = multiply_add(sums[0], splat(kCircle<T, N>.cos[k]), x[0]);
+      Complex<T> even = first;
+      TW_UNROLL for (int j = 0; j < kHalf; ++j) {
+        even = multiply_add(sums[j], splat(kRoots.cos[(j + 1) * k % N]), even);
+      }
       if constexpr (N == 3) {
-        put(1, multiply_add(times_minus_i(gaps[0]), splat(first_sine), even));
-        put(2, multiply_add(times_minus_i(gaps[0]), -splat(first_sine), even));
+        put(1, multiply_add(times_minus_i(gaps[0]), splat(kRoots.sin[1]), even));
+        put(2, multiply_add(times_minus_i(gaps[0]), -splat(kRoots.sin[1]), even));
       } else {
-        Complex<T> odd = gaps[0] * splat(first_sine);
+        Complex<T> odd = gaps[0] * splat(kRoots.sin[k]);
         TW_UNROLL for (int j = 1; j < kHalf; ++j) {
-          even = multiply_add(sums[j], splat(kCircle<T, N>.cos[(j + 1) * k % N]), even);
-          odd = multiply_add(gaps[j], splat(kCircle<T, N>.sin[(j + 1) * k % N]), odd);
+          odd = multiply_add(gaps[j], splat(kRoots.sin[(j + 1) * k % N]), odd);
         }
         put(k, even + times_minus_i(odd));
         put(N - k, even - times_minus_i(odd));
@@ -106,42 +137,55 @@ TW_INLINE constexpr int with_remainders(int a, int b) {
   return (a * kUnit + b * (A * B + 1 - kUnit)) % (A * B);
 }
 
-/// Transforms `get(0)` to `get(Radix − 1)`. Points are fetched late and handed on early, to spare
+/// A transform of any unrolled radix. Points are fetched late and handed on early, to spare
 /// registers, but all are fetched before the first is handed on.
-template <int Radix, class T, class Get, class Put>
-TW_INLINE void butterfly(Get get, Put put) {
+template <int Radix, class T, bool Balanced, class Get, class Combine, class Put>
+TW_INLINE void butterfly(Get get, Combine combine, Put put) {
   constexpr int kFirst = first_level(Radix), kSecond = Radix / kFirst;
   if constexpr (kSecond == 1) {
-    Complex<T> points[Radix];
-    TW_UNROLL for (int j = 0; j < Radix; ++j) points[j] = get(j);
-    small_butterfly(points, put);
+    small_butterfly<Radix, T, Balanced>(get, combine, put);
   } else {
     // Coprime levels need no twiddles between them (Good and Thomas).
     constexpr bool kCoprime = kFirst % kSecond != 0;
     Complex<T> middle[kFirst][kSecond];
     TW_UNROLL for (int b = 0; b < kSecond; ++b) {
-      Complex<T> points[kFirst];
-      TW_UNROLL for (int a = 0; a < kFirst; ++a) {
-        points[a] = get(kCoprime ? (a * kSecond + b * kFirst) % Radix : a * kSecond + b);
-      }
-      small_butterfly(points, [&](int k, Complex<T> value) TW_INLINE_LAMBDA {
-        if constexpr (kCoprime) {
-          middle[k][b] = value;
-        } else {
-          middle[k][b] = rotate<Radix>(value, k * b);
-        }
-      });
+      const auto leg = [&](int a) TW_INLINE_LAMBDA {
+        return kCoprime ? (a * kSecond + b * kFirst) % Radix : a * kSecond + b;
+      };
+      small_butterfly<kFirst, T, Balanced>(
+          [&](int a) TW_INLINE_LAMBDA { return get(leg(a)); },
+          [&](int a, int other) TW_INLINE_LAMBDA { return combine(leg(a), leg(other)); },
+          [&](int k, Complex<T> value) TW_INLINE_LAMBDA {
+            if constexpr (kCoprime) {
+              middle[k][b] = value;
+            } else {
+              middle[k][b] = rotate<Radix>(value, k * b);
+            }
+          });
     }
     TW_UNROLL for (int a = 0; a < kFirst; ++a) {
-      small_butterfly(middle[a], [&](int k, Complex<T> value) TW_INLINE_LAMBDA {
-        if constexpr (kCoprime) {
-          put(with_remainders<kFirst, kSecond>(a, k), value);
-        } else {
-          put(a + k * kFirst, value);
-        }
-      });
+      small_butterfly<kSecond, T, Balanced>(
+          [&](int b) TW_INLINE_LAMBDA { return middle[a][b]; },
+          [&](int b, int other)
+              TW_INLINE_LAMBDA { return sum_and_gap<Balanced>(middle[a][b], middle[a][other]); },
+          [&](int k, Complex<T> value) TW_INLINE_LAMBDA {
+            if constexpr (kCoprime) {
+              put(with_remainders<kFirst, kSecond>(a, k), value);
+            } else {
+              put(a + k * kFirst, value);
+            }
+          });
     }
   }
+}
+
+template <int Radix, class T, class Get, class Put>
+TW_INLINE void untwiddled_butterfly(Get get, Put put) {
+  const auto combine = [&](int j, int other) TW_INLINE_LAMBDA {
+    const Complex<T> first = get(j);
+    return sum_and_gap<kPrefersFma>(first, get(other));
+  };
+  butterfly<Radix, T, kPrefersFma>(get, combine, put);
 }
 
 /// The same for any odd radix, with `Pass::roots`. Two outputs at a time give the multipliers

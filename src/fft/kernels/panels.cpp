@@ -89,8 +89,9 @@ void permute(const std::byte* in, std::byte* out, const Index* order, Index leng
 }
 
 template <class T>
-void add_point(const std::byte* a, const std::byte* b, std::byte* out) {
-  store_split(out, load_split<T>(a) + load_split<T>(b));
+void add_points(const std::byte* a, double a_weight, const std::byte* b, double b_weight,
+                std::byte* out) {
+  store_split(out, load_split<T>(a) * splat<T>(a_weight) + load_split<T>(b) * splat<T>(b_weight));
 }
 
 template <class T>
@@ -107,7 +108,7 @@ consteval fourier::PanelKernels panel_kernels() {
                                 .outer_product = outer_product<T>,
                                 .permute = permute<false>,
                                 .permute_back = permute<true>,
-                                .add_point = add_point<T>,
+                                .add_points = add_points<T>,
                                 .untangle_panel = untangle_panel<T>,
                                 .untangle_line = untangle_line<T>};
   for (int lane = 0; lane < kLanes<T>; ++lane) kernels.line_in_lane[lane] = pair_in_lane<T>(lane);

@@ -18,20 +18,11 @@ TW_INLINE Index recomputed(Index stride) {
   return stride;
 }
 
-TW_INLINE void prefetch_legs(const std::byte* first, Index leg, Index radix, Index ahead) {
-  for (Index r = 0; r < radix; ++r, ahead += leg) {
-    TW_UNROLL for (Index line = 0; line < kPointBytes; line += kCacheLineBytes) {
-      prefetch_far(first, ahead + line);
-    }
-  }
-}
-
 template <class T, int Radix, bool Twiddled, bool FromPairs, bool ToPairs>
 void run_pass(const Pass& given) {
   const Pass pass = given;
   const Index radix = Radix == kAnyOddRadix ? pass.radix : Radix;
-  const Vec<T> scale = splat(static_cast<T>(pass.scale));
-  const bool scaled = pass.scale != 1;
+  const auto scale = static_cast<T>(pass.scale);
   for (Index round = 0; round < pass.outer.count; ++round) {
     const std::byte* in = pass.in + round * pass.outer.in;
     std::byte* out = pass.out + round * pass.outer.out;
@@ -40,36 +31,36 @@ void run_pass(const Pass& given) {
       const Index in_leg = recomputed(pass.in_leg), out_leg = recomputed(pass.out_leg);
       const std::byte* legs = in + pass.in_wrap;
       std::byte* target = Twiddled ? out : out + load_as<Index>(table);
-      if (FromPairs && pass.ahead != 0) {
-        prefetch_legs(in, in_leg < 0 ? -in_leg : in_leg, radix, pass.ahead);
-      }
-      if (ToPairs && pass.ahead != 0) prefetch_legs(target, out_leg, radix, pass.ahead);
+      const auto source = [&](int leg)
+                              TW_INLINE_LAMBDA { return leg == 0 ? in : legs + leg * in_leg; };
+      const auto twiddle = [&](int leg) TW_INLINE_LAMBDA {
+        return splat_pair(reinterpret_cast<const T*>(table) + 2 * (leg - 1));
+      };
       const auto get = [&](int leg) TW_INLINE_LAMBDA {
-        const std::byte* source = leg == 0 ? in : legs + leg * in_leg;
-        if constexpr (FromPairs) {
-          return load_pairs<T>(source);
-        } else if constexpr (Twiddled) {
-          Complex<T> point = load_split<T>(source);
-          if (leg == 0) return point;
-          keep_in_register(point.re);
-          keep_in_register(point.im);
-          return point * splat_pair(reinterpret_cast<const T*>(table) + 2 * (leg - 1));
+        if constexpr (Twiddled) {
+          if (leg == 0) return load_split<T>(in) * splat(scale);
+          return load_split_once<T>(source(leg)) * twiddle(leg);
         } else {
-          return load_split<T>(source);
+          return FromPairs ? load_pairs<T>(source(leg)) : load_split<T>(source(leg));
         }
       };
       const auto put = [&](int leg, Complex<T> value) TW_INLINE_LAMBDA {
-        if constexpr (ToPairs) {
-          if (__builtin_expect(scaled, false)) value = value * scale;
-          store_pairs(target + leg * out_leg, value);
-        } else {
-          store_split(target + leg * out_leg, value);
-        }
+        ToPairs ? store_pairs(target + leg * out_leg, value)
+                : store_split(target + leg * out_leg, value);
       };
       if constexpr (Radix == kAnyOddRadix) {
         odd_butterfly(radix, reinterpret_cast<const T*>(pass.roots), get, put);
+      } else if constexpr (Twiddled) {
+        // a + w·b takes no more than w·b alone, and a − w·b is twice a less that.
+        const auto combine = [&](int leg, int other) TW_INLINE_LAMBDA -> SumAndGap<T> {
+          const Complex<T> a = get(leg);
+          if (!kPrefersFma || other == 0) return sum_and_gap<false>(a, get(other));
+          const Complex<T> sum = multiply_add(load_split_once<T>(source(other)), twiddle(other), a);
+          return {sum, multiply_add(a, splat<T>(2), Complex<T>{-sum.re, -sum.im})};
+        };
+        butterfly<Radix, T, false>(get, combine, put);
       } else {
-        butterfly<Radix, T>(get, put);
+        untwiddled_butterfly<Radix, T>(get, put);
       }
       in += pass.inner.in;
       out += pass.inner.out;
@@ -89,12 +80,13 @@ void run_head(const Head& given) {
       const std::byte* in = head.in.from(line).data + column * 2 * sizeof(T);
       const std::byte* legs = in + head.in_wrap;
       Complex<T> points[Radix];
-      butterfly<Radix, T>(
+      untwiddled_butterfly<Radix, T>(
           [&](int j) TW_INLINE_LAMBDA { return load_pairs<T>(j == 0 ? in : legs + j * leg); },
           [&](int k, Complex<T> value) TW_INLINE_LAMBDA { points[k] = value; });
       std::byte* rows = head.rows + line * head.rows_line + column * kPointBytes;
       TW_UNROLL for (int first = 0; first < Radix; first += kWidth, rows += head.rows_panel) {
         store_square<T>(rows, [&](int k) TW_INLINE_LAMBDA {
+          if (first + k == 0) return points[0];
           return points[first + k] * twiddle_at<T, false>(twiddles, nullptr, first + k);
         });
       }

@@ -68,13 +68,12 @@ struct Transfers {
   template <bool Planar>
   static void scatter_columns(const Transfer job) {
     const Index whole = job.count / kWidth, rest = job.count % kWidth;
-    const Vec<T> scale = splat(static_cast<T>(job.scale));
     for (Index j = 0; j < job.length; ++j) {
       std::byte* row = job.lines.data + j * job.lines.step;
       const std::byte* point = job.panels + j * kPointBytes;
       prefetch_rows<Planar>(job, row);
       const auto put = [&](std::byte* target, Index imaginary) TW_INLINE_LAMBDA {
-        const Complex<T> value = load_split<T>(point) * scale;
+        const Complex<T> value = load_split<T>(point);
         if constexpr (Planar) {
           store(target, shuffle<OutOfPairOrder<T>>(value.re, value.re));
           if (!job.real) store(target + imaginary, shuffle<OutOfPairOrder<T>>(value.im, value.im));
@@ -124,22 +123,18 @@ struct Transfers {
   template <bool Real, bool Twiddled>
   static Index scatter_rows(const Transfer job) {
     constexpr int kElements = Real ? kSide : kSide / 2;
-    const Vec<T> scale = splat(static_cast<T>(job.scale));
-    const bool scaled = job.scale != 1;
     const auto run = [&](auto address_of) TW_INLINE_LAMBDA {
       Index j = 0;
       for (; j + kElements <= job.length; j += kElements) {
         Vec<T> vectors[kSide];
         TW_UNROLL for (int i = 0; i < kElements; ++i) {
-          Complex<T> point = load_split<T>(job.panels + (j + i) * kPointBytes);
-          if constexpr (Twiddled) {
-            point = point * twiddle_at<T, true>(job.twiddles, job.coarse, j + i);
-          }
+          const std::byte* source = job.panels + (j + i) * kPointBytes;
+          const Complex<T> point = Twiddled
+                                       ? load_split_once<T>(source) *
+                                             twiddle_at<T, true>(job.twiddles, job.coarse, j + i)
+                                       : load_split<T>(source);
           vectors[Real ? i : 2 * i] = point.re;
           if constexpr (!Real) vectors[2 * i + 1] = point.im;
-        }
-        if (!Twiddled && scaled) {
-          TW_UNROLL for (Vec<T>& vector : vectors) vector *= scale;
         }
         std::byte* first = job.lines.data + j * (Real ? 1 : 2) * kScalar;
         store_transposed(vectors, [&](int lane) TW_INLINE_LAMBDA {
@@ -210,7 +205,6 @@ struct Transfers {
       if (twiddled) apply_twiddles(all, 0);
       return scatter_columns<false>(all);
     }
-    const auto scale = static_cast<T>(all.scale);
     for (Index line = 0; line < all.count; line += kWidth) {
       const Transfer job = one_panel(all, line);
       const Index done = !by_rows   ? 0
@@ -219,8 +213,8 @@ struct Transfers {
                                     : scatter_rows<false, false>(job);
       if (twiddled) apply_twiddles(job, done);
       each_element(job, done, [&](std::byte* element, const std::byte* lane) TW_INLINE_LAMBDA {
-        store(element, load_as<T>(lane) * scale);
-        if (!job.real) store(element + job.imaginary, load_as<T>(lane + kVectorBytes) * scale);
+        store(element, load_as<T>(lane));
+        if (!job.real) store(element + job.imaginary, load_as<T>(lane + kVectorBytes));
       });
     }
   }

@@ -15,7 +15,7 @@ TW_INLINE Complex<T> twiddle_at(const std::byte* twiddles, const std::byte* coar
   const Complex<T> fine = load_split<T>(twiddles + k * kPointBytes);
   if constexpr (Factored) {
     const Complex<T> base = splat_pair(reinterpret_cast<const T*>(coarse) + 2 * k);
-    return multiply_add(fine, base.re, multiply_add(times_minus_i(fine), -base.im, base));
+    return multiply_add(fine, base, base);
   } else {
     return fine;
   }

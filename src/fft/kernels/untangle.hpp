@@ -32,7 +32,8 @@ void untangle_panel(const Untangle& given) {
 }
 
 /// Works on pairs as they lie in memory, from `k` for as long as whole vectors fit the range.
-template <class V, bool Rotated>
+/// Each step waits for the one before, so several vectors go through them side by side.
+template <class V, int Ways, bool Rotated>
 TW_INLINE Index untangle_pairs(const Untangle& job, Index k) {
   using T = LaneOf<V>;
   constexpr Index kPairs = kLanesOf<V> / 2, kPair = 2 * sizeof(T);
@@ -41,19 +42,39 @@ TW_INLINE Index untangle_pairs(const Untangle& job, Index k) {
   const V weight = V{} + static_cast<T>(job.to_real ? 1 : 0.5);
   const V cosine = V{} + static_cast<T>(Rotated ? job.rotation[0] : 1);
   const V sine = signs * static_cast<T>(Rotated ? -job.rotation[1] : 0);
-  for (; k + kPairs <= job.range.end; k += kPairs) {
+  for (; k + Ways * kPairs <= job.range.end; k += Ways * kPairs) {
     const Index low = k * kPair, high = (job.half - k - kPairs + 1) * kPair;
     const Index entry = (k - job.range.begin) * kPair;
-    const V a = load_as<V>(job.in + low), b = load_pairs_reversed<V>(job.in + high) * signs;
-    const V sum = a + b;
-    V gap = a - b;
-    if constexpr (Rotated) gap = fma(gap, cosine, swap_parts(gap) * sine);
-    const V turned =
-        fma(gap, load_as<V>(job.cosines + entry), swap_parts(gap) * load_as<V>(job.sines + entry));
-    store(job.out + low, fma(sum, weight, turned));
-    store_pairs_reversed(job.out + high, fma(sum, weight, -turned) * signs);
+    V sums[Ways], gaps[Ways];
+    TW_UNROLL for (int way = 0; way < Ways; ++way) {
+      const V a = load_as<V>(job.in + low + way * sizeof(V));
+      const V b = load_pairs_reversed<V>(job.in + high - way * sizeof(V)) * signs;
+      sums[way] = a + b;
+      gaps[way] = a - b;
+    }
+    TW_UNROLL for (V& gap : gaps) {
+      if constexpr (Rotated) gap = fma(gap, cosine, swap_parts(gap) * sine);
+    }
+    TW_UNROLL for (int way = 0; way < Ways; ++way) {
+      const Index offset = entry + way * sizeof(V);
+      gaps[way] = fma(gaps[way], load_as<V>(job.cosines + offset),
+                      swap_parts(gaps[way]) * load_as<V>(job.sines + offset));
+    }
+    TW_UNROLL for (int way = 0; way < Ways; ++way) {
+      store(job.out + low + way * sizeof(V), fma(sums[way], weight, gaps[way]));
+      gaps[way] = fma(sums[way], weight, -gaps[way]) * signs;
+    }
+    TW_UNROLL for (int way = 0; way < Ways; ++way) {
+      store_pairs_reversed(job.out + high - way * sizeof(V), gaps[way]);
+    }
   }
   return k;
+}
+
+template <class T, bool Rotated>
+TW_INLINE void untangle_range(const Untangle& job) {
+  const Index rest = untangle_pairs<Vec<T>, 4, Rotated>(job, job.range.begin);
+  untangle_pairs<Vec<T, 2>, 1, Rotated>(job, untangle_pairs<Vec<T>, 1, Rotated>(job, rest));
 }
 
 template <class T>
@@ -67,11 +88,7 @@ void untangle_line(const Untangle& given) {
     out[job.to_real ? 1 : 2 * job.half] = a - b;
     if (!job.to_real) out[1] = out[2 * job.half + 1] = 0;
   }
-  if (job.rotation != nullptr) {
-    untangle_pairs<Vec<T, 2>, true>(job, untangle_pairs<Vec<T>, true>(job, job.range.begin));
-  } else {
-    untangle_pairs<Vec<T, 2>, false>(job, untangle_pairs<Vec<T>, false>(job, job.range.begin));
-  }
+  job.rotation != nullptr ? untangle_range<T, true>(job) : untangle_range<T, false>(job);
 }
 
 }  // namespace tilewright::TW_ISA
