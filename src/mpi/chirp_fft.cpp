@@ -24,7 +24,7 @@ class ChirpFft final : public FftMethod {
         scale_(scale_of(problem)),
         roots_(2 * length_, problem.inverse ? 1 : -1),
         block_(block_of(padded_, network.ranks(), rank_)),
-        rounds_(length_, network.ranks(), machine_.pair, problem.piece_bytes),
+        rounds_(length_, network.ranks(), problem.piece_bytes / machine_.pair),
         forward_(plan_padded(network, problem, false)),
         inverse_(plan_padded(network, problem, true)),
         spread_(network, rounds_.count(), problem.piece_bytes, {head_of(length_, network)},

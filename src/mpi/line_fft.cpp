@@ -45,8 +45,9 @@ class LineFft final : public FftMethod {
         stages_(planner_,
                 {.length = p_ * q_, .sign = problem.inverse ? 1 : -1, .scale = scale_of(problem)},
                 p_),
-        first_rounds_(p_, network.ranks(), q_ * pair_, problem.piece_bytes),
-        second_rounds_(q_, network.ranks(), p_ * pair_, problem.piece_bytes),
+        first_rounds_(Rounds::for_vectors(p_, network.ranks(), problem.piece_bytes / (q_ * pair_))),
+        second_rounds_(
+            Rounds::for_vectors(q_, network.ranks(), problem.piece_bytes / (p_ * pair_))),
         first_(plan_first(network, problem)),
         second_(plan_second(network, problem)) {
     ScratchLayout layout("mpi.fft");

@@ -1,6 +1,7 @@
 #include "mpi/pipeline.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "tilewright/distributed.hpp"
@@ -12,13 +13,20 @@ namespace {
 constexpr Index kMaxMessageBytes = Index{16} << 20;
 
 // Empirical: a piece stays in cache, unless there are so many ranks that messages would be short.
-constexpr Index kCachedPieceBytes = Index{512} << 10, kGoodMessageBytes = Index{64} << 10;
+constexpr Index kCachedPieceBytes = Index{1} << 20, kGoodMessageBytes = Index{64} << 10;
 
 /// A pipeline holds up to eight pieces, and all should take well under one more share.
 constexpr Index kPiecesPerShare = 32;
 
 /// Whole vectors and cache lines of any element type.
 constexpr Index kGoodLineCount = 16;
+
+void prefetch_run(std::uintptr_t address, Index bytes) {
+  const std::uintptr_t end = address + bytes;
+  for (address &= -kCacheLineBytes; address < end; address += kCacheLineBytes) {
+    __builtin_prefetch(reinterpret_cast<const void*>(address));
+  }
+}
 
 /// What one rank owns of one panel.
 class Piece {
@@ -50,10 +58,7 @@ class Piece {
     for (Index left = bytes(); left > 0; run = row_bytes) {
       run = lesser(run, left);
       std::byte* const row = block + offset;
-      for (Index i = 0; ahead > 0 && i < row_bytes + kCacheLineBytes; i += kCacheLineBytes) {
-        __builtin_prefetch(
-            reinterpret_cast<void*>(reinterpret_cast<std::uintptr_t>(row) + ahead + i));
-      }
+      if (ahead > 0) prefetch_run(reinterpret_cast<std::uintptr_t>(row) + ahead, row_bytes);
       std::memcpy(into_block ? row : dense, into_block ? dense : row, run);
       dense += run;
       left -= run;
@@ -107,10 +112,14 @@ Index Stream::position(const Panel& part, Index index) const {
          std::clamp<Index>(index % width - part.columns.begin, 0, part.columns.size());
 }
 
-Rounds::Rounds(Index count, int ranks, Index line_bytes, Index piece_bytes)
-    : lines_(count), ranks_(ranks), step_(greater(piece_bytes / line_bytes, 1)) {
-  if (step_ > kGoodLineCount) step_ = round_down(step_, kGoodLineCount);
-  step_ = lesser(step_, greater(ceil_div(count, ranks), 1));
+Rounds::Rounds(Index count, int ranks, Index most_lines)
+    : lines_(count), ranks_(ranks), step_(greater(lesser(most_lines, ceil_div(count, ranks)), 1)) {}
+
+Rounds Rounds::for_vectors(Index count, int ranks, Index most_lines) {
+  const Index affordable =
+      greater(most_lines, lesser(kGoodLineCount, count / ranks / kPiecesPerShare));
+  const auto step = static_cast<Index>(std::bit_floor<std::uint64_t>(greater(affordable, 1)));
+  return {count, ranks, round_down(affordable, lesser(step, kGoodLineCount))};
 }
 
 Range Rounds::operator()(int rank, Index round) const {

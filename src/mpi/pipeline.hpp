@@ -40,7 +40,10 @@ struct Stream {
 /// Shares `count` lines out over the ranks, and each rank's over rounds.
 class Rounds {
  public:
-  Rounds(Index count, int ranks, Index line_bytes, Index piece_bytes);
+  Rounds(Index count, int ranks, Index most_lines);
+  /// For lines that are transformed side by side. It rounds to whole vectors, and goes over
+  /// `most_lines` to fill one if memory allows.
+  static Rounds for_vectors(Index count, int ranks, Index most_lines);
 
   Index count() const { return ceil_div(ceil_div(lines_, ranks_), step_); }
   Index most_lines() const { return step_; }

@@ -34,7 +34,7 @@ DistributedProduct::DistributedProduct(Network& network, const bigint::Machine& 
       row_limbs_(limbs_in(stages_.columns())),
       piece_bytes_(
           choose_piece_bytes(piece_bytes, (sizes.a + sizes.b) * kLimbBytes / ranks_, ranks_)),
-      row_rounds_(stages_.rows(), ranks_, 1,
+      row_rounds_(stages_.rows(), ranks_,
                   greater(most_threads, piece_bytes_ / (stages_.columns() * kLimbBytes))),
       gather_a_(plan_gather(sizes.a)),
       gather_b_(plan_gather(sizes.b)),
@@ -77,7 +77,8 @@ Index DistributedProduct::spill_position(Index spill) const {
 
 /// All ranks take the same rows of limbs in a round, each its own columns of them.
 Rounds DistributedProduct::limb_rounds(Index size) const {
-  return {ceil_div(size, row_limbs_), 1, limbs_in(columns_of(0).size()) * kLimbBytes, piece_bytes_};
+  return {ceil_div(size, row_limbs_), 1,
+          piece_bytes_ / (limbs_in(columns_of(0).size()) * kLimbBytes)};
 }
 
 Stream DistributedProduct::limb_stream(Index size) const {

@@ -36,8 +36,8 @@ class SlabFft final : public FftMethod {
       : rank_(network.rank()),
         natural_(problem.order == Order::natural),
         plans_(problem),
-        rounds_(natural_ ? n1 * n2 : n0, network.ranks(),
-                (natural_ ? n0 : n1 * n2) * size_of(problem.dtype), problem.piece_bytes),
+        rounds_(
+            plan_rounds(network.ranks(), problem.piece_bytes / size_of(problem.dtype), n0, n1, n2)),
         pipeline_(plan_pipeline(network, problem, n0, n1, n2)) {
     const Dims plane_axes = n2 > 1 ? Dims{1, 2} : Dims{1};
     const Index slabs = block_of(natural_ ? n0 : n1, network.ranks(), rank_).count;
@@ -75,6 +75,12 @@ class SlabFft final : public FftMethod {
   }
 
  private:
+  Rounds plan_rounds(int ranks, Index piece_size, Index n0, Index n1, Index n2) const {
+    if (natural_) return Rounds::for_vectors(n1 * n2, ranks, piece_size / n0);
+    if (n2 == 1) return Rounds::for_vectors(n0, ranks, piece_size / n1);
+    return {n0, ranks, piece_size / (n1 * n2)};
+  }
+
   /// In natural order, panels of the first axis go out and come back. In transposed order, planes
   /// leave as they are transformed, and the first axis is done where they arrive.
   Pipeline plan_pipeline(Network& network, const FftProblem& problem, Index n0, Index n1,
