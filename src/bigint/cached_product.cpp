@@ -17,15 +17,19 @@ constexpr Index kLengthSteps = 16;
 /// Keeps the primes' arrays from mapping to the same cache sets.
 constexpr Index kPadding = 72;
 
-Index largest_size(const Machine& machine) { return 2 * machine.cache_words; }
+/// The shared cache serves nearly as well, and saves the four-step form's copies. But threads can
+/// only take a prime each here, so other counts of them turn to that form early. Empirical.
+Index largest_size(const Machine& machine, int threads) {
+  return kPrimeCount % threads == 0 ? 8 * machine.cache_words : machine.cache_words / 2;
+}
 
 }  // namespace
 
-bool CachedProduct::suits(const Machine& machine, const Sizes& sizes) {
+bool CachedProduct::suits(const Machine& machine, const Sizes& sizes, int threads) {
   const int bits = coefficient_bits(sizes.b, machine.max_bits);
   const Index b = coefficients_in(sizes.b, bits);
   return lesser(coefficients_in(sizes.a, bits) + b - 1, kLeastPieceRatio * b) <=
-         largest_size(machine);
+         largest_size(machine, threads);
 }
 
 CachedProduct::CachedProduct(const Machine& machine, const Sizes& sizes, int threads)
@@ -35,7 +39,8 @@ CachedProduct::CachedProduct(const Machine& machine, const Sizes& sizes, int thr
       b_length_(coefficients_in(sizes.b, bits_)) {
   const Index length = coefficients_in(sizes.a, bits_) + b_length_ - 1;
   const Index worthwhile = lesser(length, greater(kPieceRatio * b_length_, 16 * kernels_.granule));
-  size_ = std::clamp(power_of_two_from(worthwhile), kernels_.granule, largest_size(machine));
+  size_ =
+      std::clamp(power_of_two_from(worthwhile), kernels_.granule, largest_size(machine, threads));
   pitch_ = size_ + kPadding;
   piece_limbs_ = lesser(sizes.a, (size_ - b_length_ + 1) * bits_ / kLimbBits);
   workers_ = static_cast<int>(

@@ -10,7 +10,7 @@ namespace tilewright::bigint {
 
 class CachedProduct {
  public:
-  static bool suits(const Machine& machine, const Sizes& sizes);
+  static bool suits(const Machine& machine, const Sizes& sizes, int threads);
 
   CachedProduct(const Machine& machine, const Sizes& sizes, int threads);
 

@@ -9,6 +9,9 @@ namespace {
 /// With fewer rows, rounding the length up to whole ones wastes too much.
 constexpr Index kLeastRows = 32;
 
+/// Empirical.
+constexpr Index kManyRows = 128;
+
 /// Each sharer gets about this many strips and rows, so that they all finish together.
 constexpr Index kTasksPerSharer = 8;
 
@@ -18,11 +21,14 @@ FourStep::FourStep(const Machine& machine, const Sizes& sizes, Index sharers)
     : kernels_(*machine.kernels),
       bits_(coefficient_bits(sizes.b, machine.max_bits)),
       length_(coefficients_in(sizes.a, bits_) + coefficients_in(sizes.b, bits_) - 1) {
-  // Two rows fill the cache, unless that leaves too few rows or strips, or strips that are longer.
+  // Two rows fill the cache, unless that leaves too few of them.
   const Index size = power_of_two_from(length_),
               tasks = power_of_two_from(kTasksPerSharer * sharers);
   columns_ =
       greater(kernels_.granule, lesser(machine.cache_words / 2, size / greater(kLeastRows, tasks)));
+  // With many, rows spill into the shared cache so that strips are wide enough to stream well.
+  while (size / columns_ > kManyRows * sharers && columns_ < 2 * machine.cache_words) columns_ *= 2;
+  // Beyond all caches, a strip and two rows grow alike.
   while (size / columns_ * kBlockSize > 2 * columns_) columns_ *= 2;
   rows_ = ceil_div(length_, columns_);
   tree_rows_ = power_of_two_from(rows_);

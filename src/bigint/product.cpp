@@ -10,7 +10,8 @@ namespace {
 constexpr Index kLeastPartRatio = 16;
 
 int count_parts(const Machine& machine, const Sizes& sizes, bool small) {
-  if (sizes.a < 2 * kLeastPartRatio * sizes.b || !(small || CachedProduct::suits(machine, sizes))) {
+  if (sizes.a < 2 * kLeastPartRatio * sizes.b ||
+      !(small || CachedProduct::suits(machine, sizes, 1))) {
     return 1;
   }
   // A limb product takes about half a nanosecond, and a transform about as long as 32 of them.
@@ -34,7 +35,8 @@ Product::Product(const Machine& machine, const Sizes& sizes, bool small)
     : parts_(count_parts(machine, sizes, small)), method_([&]() -> Method {
         if (small) return KaratsubaProduct(sizes);
         const int threads = parts_ > 1 ? 1 : available_threads();
-        if (CachedProduct::suits(machine, sizes)) return CachedProduct(machine, sizes, threads);
+        if (CachedProduct::suits(machine, sizes, threads))
+          return CachedProduct(machine, sizes, threads);
         return FourStepProduct(machine, sizes, threads);
       }()) {
   method_bytes_ =

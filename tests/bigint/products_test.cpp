@@ -132,8 +132,8 @@ TEST_P(Bigint, CachedProductAtEveryWidth) {
     const int bits = kMaxCoefficientBits - round % 10 * 2;
     const Index b = random.between(1, 400), a = random.one_in(4) ? b : b + random.between(0, 1500);
     const Sizes sizes{a, b, a == b};
-    const Machine machine = small_machine(512, bits);
-    ASSERT_TRUE(CachedProduct::suits(machine, sizes));
+    const Machine machine = small_machine(128, bits);
+    ASSERT_TRUE(CachedProduct::suits(machine, sizes, 1));
     const Limbs x = any_limbs(a, random), y = any_limbs(b, random);
     ASSERT_TRUE(is_exact_by(CachedProduct(machine, sizes, 1), x, sizes.square ? x : y));
   }
@@ -174,10 +174,11 @@ TEST_P(Bigint, OnesAroundEveryThreshold) {
 }
 
 TEST_P(Bigint, OnesAroundEveryLargeThreshold) {
+  set_num_threads(1);
   Index four_step = 1 << 20;
   for (Index step = four_step / 2; step > 0; step /= 2) {
     const Index size = four_step - step;
-    if (!CachedProduct::suits(Machine::current(), {size, size})) four_step = size;
+    if (!CachedProduct::suits(Machine::current(), {size, size}, 1)) four_step = size;
   }
   for (const Index size : {four_step - 1, four_step, last_size_with(92), last_size_with(92) + 1}) {
     expect_square_of_ones(size);
