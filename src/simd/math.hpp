@@ -21,31 +21,31 @@ TW_INLINE Vec<T> polynomial(Vec<T> x, const T (&coefficients)[N]) {
 /// How accurate an fp32 exponential is. fp64 is always exact to an ulp or two.
 enum class Accuracy { half, single, strict };
 
-/// (2^f − 1)/f for |f| ≤ 1/2. The fp32 forms are minimax fits that give 2^f to a relative 1e-4,
-/// 1e-7 and 2e-9; fp64 takes Taylor's series.
-template <Accuracy Wanted, class V>
-TW_INLINE V exp2_slope(V f) {
-  if constexpr (std::is_same_v<LaneOf<V>, double>) {
-    struct Series {
-      double terms[13];
-    };
-    constexpr Series kSeries = [] {
-      Series series{};
-      double term = 1;
-      for (int i = 0; i < 13; ++i) series.terms[i] = term *= 0.6931471805599453 / (i + 1);
-      return series;
-    }();
-    return polynomial(f, kSeries.terms);
+template <class T, int N>
+struct Coefficients {
+  static constexpr int kCount = N;
+  T rising[N];
+};
+
+/// The polynomial (2^f − 1)/f for |f| ≤ 1/2. The fp32 forms are minimax fits that give 2^f to a
+/// relative 1e-4, 1e-7 and 2e-9; fp64 takes Taylor's series.
+template <class T, Accuracy Wanted>
+inline constexpr auto kExp2Slope = [] {
+  if constexpr (std::is_same_v<T, double>) {
+    Coefficients<double, 13> series{};
+    double term = 1;
+    for (int i = 0; i < 13; ++i) series.rising[i] = term *= 0.6931471805599453 / (i + 1);
+    return series;
   } else if constexpr (Wanted == Accuracy::half) {
-    return polynomial<float>(f, {0.693282962f, 0.242211458f, 0.0550091179f});
+    return Coefficients<float, 3>{{0.693282962f, 0.242211458f, 0.0550091179f}};
   } else if constexpr (Wanted == Accuracy::single) {
-    return polynomial<float>(
-        f, {0.693146978f, 0.24022242f, 0.0555073376f, 0.009671518f, 0.00132647425f});
+    return Coefficients<float, 5>{
+        {0.693146978f, 0.24022242f, 0.0555073376f, 0.009671518f, 0.00132647425f}};
   } else {
-    return polynomial<float>(f, {0.693147203f, 0.240226479f, 0.0555033246f, 0.00961843735f,
-                                 0.0013398879f, 0.000153533746f});
+    return Coefficients<float, 6>{{0.693147203f, 0.240226479f, 0.0555033246f, 0.00961843735f,
+                                   0.0013398879f, 0.000153533746f}};
   }
-}
+}();
 
 /// Computes 2^(rate·x) for a fixed rate > 0 and any x whose result does not overflow. It is exactly
 /// 1 at 0, exactly 0 below the normal range, and NaN for NaN.
@@ -55,15 +55,36 @@ class Exponential {
   TW_INLINE explicit Exponential(T rate = static_cast<T>(kLog2E))
       : rate_(splat(rate)), lowest_(splat<T>(-kBias / rate)) {}
 
+  /// Takes the first `N` of `values` through each stage together. One exponential is a long chain
+  /// of dependent instructions, more than a CPU's scheduler overlaps by itself.
+  template <int N>
+  TW_INLINE void in_place(Vec<T>* values, std::integral_constant<int, N> /*count*/) const {
+    constexpr auto& kSlope = kExp2Slope<T, Wanted>;
+    Parts parts[N];
+    TW_UNROLL for (int i = 0; i < N; ++i) {
+      parts[i] = split(values[i]);
+      values[i] = splat(kSlope.rising[kSlope.kCount - 1]);
+    }
+    TW_UNROLL for (int term = kSlope.kCount - 2; term >= -1; --term) {
+      const Vec<T> coefficient = splat<T>(term >= 0 ? kSlope.rising[term] : 1);
+      TW_UNROLL for (int i = 0; i < N; ++i) {
+        values[i] = fma(values[i], parts[i].fraction, coefficient);
+        if (N > 1) forget_value(values[i]);  // Keeps the compiler from undoing the interleaving.
+      }
+    }
+    TW_UNROLL for (int i = 0; i < N; ++i) values[i] *= parts[i].power;
+  }
+
   TW_INLINE Vec<T> operator()(Vec<T> x) const {
-    const Parts parts = split(x);
-    return fma(exp2_slope<Wanted>(parts.fraction), parts.fraction, splat<T>(1)) * parts.power;
+    in_place(&x, std::integral_constant<int, 1>());
+    return x;
   }
 
   /// The same less one, without cancellation near 0.
   TW_INLINE Vec<T> minus_one(Vec<T> x) const {
     const Parts parts = split(x);
-    return fma(exp2_slope<Wanted>(parts.fraction) * parts.fraction, parts.power, parts.power - 1);
+    return fma(polynomial(parts.fraction, kExp2Slope<T, Wanted>.rising) * parts.fraction,
+               parts.power, parts.power - 1);
   }
 
  private:

@@ -219,7 +219,7 @@ TW_INLINE void keep_in_register(V& value) {
 #endif
 }
 
-/// The same, and the work that made the value is never dropped or hoisted. For measuring.
+/// The same, and the work that made the value is never dropped or moved.
 template <class V>
 TW_INLINE void forget_value(V& value) {
 #if defined(__x86_64__)

@@ -127,6 +127,9 @@ struct ProductKernels {
   TW_INLINE Matrix as_matrix(Rows rows) const {
     return {rows.data, sum, rows.stride / word_bytes, 1};
   }
+  TW_INLINE Matrix as_operands(Rows rows) const {
+    return {rows.data, operand, rows.stride / word_bytes * group, 1};
+  }
   TW_INLINE Panels as_panels(Rows rows) const { return {rows.data, rows.stride, panel_bytes()}; }
   /// Whether the kernels can read this matrix's rows of `depth` elements as words, unpacked.
   TW_INLINE bool reads_in_place(const Matrix& a, Index depth) const {
