@@ -51,6 +51,10 @@ def conv2d(
     return tensor_conv2d(x, w, bias, settings, residual, out)
 
 
+def _plain(value: Array) -> Array:
+    return value.detach().resolve_neg() if any_tensor(value) else value
+
+
 class Conv2d(_core.Conv2d):
     """A convolution that copies its filters and bias, and transforms them only once."""
 
@@ -68,8 +72,7 @@ class Conv2d(_core.Conv2d):
     ) -> None:
         self._settings = Settings(stride, padding, dilation, groups, activation, algorithm)
         self._from_tensor = any_tensor(w)
-        w, bias = (a.detach().resolve_neg() if any_tensor(a) else a for a in (w, bias))
-        super().__init__(w, bias, _core.ConvOptions(*self._settings))
+        super().__init__(_plain(w), _plain(bias), _core.ConvOptions(*self._settings))
 
     def __call__(
         self, x: Array, *, residual: Array | None = None, out: Array | None = None

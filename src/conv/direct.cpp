@@ -217,6 +217,7 @@ void Direct::run_task(const Operands& operands, const Resources& resources, Inde
       {.rows = box.pixels(), .a = {find_rows(operands.x, group, box, scratch)}}};
   product.row_starts = reinterpret_cast<const Index*>(scratch);
   product.next_a = product.a.data;
+  product.out_is_cold = writes_in_place_;
 
   for (Index pass = 0; pass < filters_.passes(); ++pass) {
     const Range steps = filters_.steps_of(pass);
@@ -245,8 +246,8 @@ void Direct::run_task(const Operands& operands, const Resources& resources, Inde
               ? rows_at(operands.out, filter)
               : sums.from(0,
                           filters_.passes() > 1 ? (filter - part.begin) * kernels_.word_bytes : 0);
-      const Rows bias{reinterpret_cast<std::byte*>(resources.bias + first_filter + filter), 0};
-      product.addend = pass == 0 ? bias : product.out;
+      product.bias = pass == 0 ? resources.bias + first_filter + filter : nullptr;
+      product.addend = pass == 0 ? Rows{} : product.out;
       if (last && writes_in_place_) {
         if (problem_.has_residual) product.residual = rows_at(operands.residual, filter);
         product.relu = problem_.activation == Activation::relu;

@@ -11,13 +11,14 @@ struct Run {
 };
 
 /// A tile product whose rows of A lie anywhere and come in pieces, so that an image serves as its
-/// own im2col matrix: out = relu(a·b + addend + residual). `a.stride` and B's strides are unused,
-/// as B's panels follow each other without gaps.
+/// own im2col matrix: out = relu(bias + a·b + addend + residual). `a.stride` and B's strides are
+/// unused, as B's panels follow each other without gaps.
 struct IndirectProduct : TileProduct {
   const Index* row_starts = nullptr;  ///< Bytes from `a.data` to each row.
   const Run* runs = nullptr;          ///< Their steps add up to `steps`.
   Index run_count = 0;
-  Rows residual{};  ///< Optional.
+  const float* bias = nullptr;  ///< Optional, like `residual`.
+  Rows residual{};
   bool relu = false;
   /// The `a.data` and `b.data` of the next product, which this one fetches into the cache.
   const std::byte *next_a = nullptr, *next_b = nullptr;

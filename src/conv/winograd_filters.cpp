@@ -12,7 +12,7 @@ constexpr Index kTaps = 9;
 
 /// The rounding error of a sum grows with its length and the output transform magnifies it, so the
 /// largest tile adds its channels up in shorter passes.
-Index max_pass_channels(int tile) { return tile == 6 ? 96 : 256; }
+Index max_pass_channels(int tile) { return tile == 6 ? 64 : 256; }
 
 }  // namespace
 

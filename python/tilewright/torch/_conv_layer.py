@@ -10,14 +10,15 @@ from tilewright.torch._conv import CONV_TYPES, is_channels_last
 from tilewright.torch._matmul import _ACTIVATIONS
 from tilewright.torch._tensors import can_skip_dispatcher
 
-_NORM_TENSORS = ("running_mean", "running_var", "weight", "bias")
+# Training changes the running statistics without changing their versions, but it counts batches.
+_NORM_TENSORS = ("running_mean", "running_var", "weight", "bias", "num_batches_tracked")
 
 
 def _fold(
     weight: Tensor, bias: Tensor | None, norm: list[Tensor | None], eps: float
 ) -> tuple[Tensor, Tensor]:
     """The filters and the bias that also apply a batch norm, given by its `_NORM_TENSORS`."""
-    mean, variance, gain, shift = (None if t is None else t.float() for t in norm)
+    mean, variance, gain, shift = (None if t is None else t.float() for t in norm[:4])
     assert mean is not None
     assert variance is not None
     scale = torch.rsqrt(variance + eps) * (1 if gain is None else gain)
@@ -42,16 +43,20 @@ class PreparedConv2d(nn.Conv2d):
         self, x: Tensor, norm: nn.BatchNorm2d | None, residual: Any, activation: str | None
     ) -> Tensor:
         """Return `activation(norm(self(x)) + residual)`."""
+
         tensors = [self.weight, self.bias]
         if norm is not None:
-            tensors += [getattr(norm, name) for name in _NORM_TENSORS]
+            # Straight from its tables, since each attribute costs a microsecond.
+            table = norm._buffers | norm._parameters
+            tensors += [
+                table[name] if name in table else getattr(norm, name) for name in _NORM_TENSORS
+            ]
         if (
             can_skip_dispatcher(x, residual, *tensors)
-            and (norm is None or not (norm.training or x.ndim != 4))
+            and x.ndim == 4
+            and not (norm is not None and norm.training)
             and not torch.is_autocast_enabled("cpu")
-            and not any(t is not None and t.is_inference() for t in tensors)
             and x.is_cpu
-            and x.ndim <= 4
         ):
             channels_last = (
                 self.gives_channels_last or is_channels_last(x) or is_channels_last(self.weight)
@@ -59,8 +64,9 @@ class PreparedConv2d(nn.Conv2d):
             try:
                 layer = self._layer(norm, activation, tensors)
                 result: Tensor = layer._run(x, residual, None, channels_last)
-            except (TypeError, ValueError):
-                pass  # Such as a residual that broadcasts. PyTorch computes or refuses it.
+            except (TypeError, ValueError, RuntimeError):
+                # Such as a residual that broadcasts, or an inference tensor, which has no version.
+                pass
             else:
                 return result
         result = super().forward(x)
@@ -75,10 +81,7 @@ class PreparedConv2d(nn.Conv2d):
     ) -> _core.Conv2d:
         present = [t for t in tensors if t is not None]
         state: list[object] = [(t.data_ptr(), t._version, t.dtype) for t in present]
-        state += self.stride, self.padding, self.dilation
-        if norm is not None:
-            # Training changes the running statistics without changing their versions.
-            state += norm.eps, getattr(norm.num_batches_tracked, "_version", 0)
+        state += self.stride, self.padding, self.dilation, None if norm is None else norm.eps
         known = self._prepared.get((norm, activation))
         if known is None or known[0] != state:
             weight, bias, *norm_tensors = tensors

@@ -43,7 +43,8 @@ _UNTRACEABLE_OPERATIONS = {
 
 def _forward_code(module: nn.Module) -> Iterator[CodeType]:
     """The code of `forward`, and of the methods and the functions beside it that it names."""
-    pending, seen = [type(module).forward], set()
+    pending: list[Any] = [type(module).forward]
+    seen = set()
     while pending:
         function = pending.pop()
         if inspect.isfunction(function) and function not in seen:
@@ -90,7 +91,7 @@ class _Tracer(fx.Tracer):
     proxy_buffer_attributes = True
 
     def __init__(self, is_customised: IsCustomised) -> None:
-        super().__init__(autowrap_modules=())  # type: ignore[arg-type]
+        super().__init__(autowrap_modules=())
         self._is_customised = is_customised
 
     def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
@@ -134,13 +135,13 @@ class _Chain:
         return True
 
     def _takes_module(self, name: Any) -> bool:
-        module = self._children.get(name)
+        module: Any = self._children.get(name)
         if type(module) is nn.BatchNorm2d:
             if module.running_mean is None or self.norm or self.residual is not None:
                 return False
             self.norm = name
             return True
-        self.activation = _ACTIVATION_MODULES.get(type(module))  # type: ignore[arg-type]
+        self.activation = _ACTIVATION_MODULES.get(type(module))
         if type(module) is nn.GELU and module.approximate == "tanh":
             self.activation = "gelu_tanh"
         return self.activation is not None or type(module) is nn.Identity

@@ -59,13 +59,21 @@ void multiply_strip(const IndirectProduct& product, Index row, Range panels,
   TW_UNROLL for (int r = 0; r < Height; ++r) a[r] = product.a.data + product.row_starts[row + r];
   const std::byte* b = product.b.data + panels.begin * product.steps * kPanelBytes;
   Fetcher fetcher = shared_fetcher;
+  // A short product would end before its own results arrive from memory.
+  const Index fetched_row = product.out_is_cold ? row + Height : row;
 
   for (Index panel = panels.begin; panel < panels.end; ++panel) {
-    prefetch_rows<Height, Width>(product.out.from(row, panel * kPanelBytes));
+    prefetch_rows<Height, Width>(product.out.from(fetched_row, panel * kPanelBytes));
     if (product.residual.data != nullptr) {
-      prefetch_rows<Height, Width>(product.residual.from(row, panel * kPanelBytes));
+      prefetch_rows<Height, Width>(product.residual.from(fetched_row, panel * kPanelBytes));
     }
     RegisterTile<Mac, Height, Width> tile(product, row);
+    if (product.bias != nullptr) {
+      TW_UNROLL for (int v = 0; v < Width; ++v) {
+        const Words bias = load(product.bias + (panel * kTileVectors + v) * kLanes<float>);
+        TW_UNROLL for (int r = 0; r < Height; ++r) tile.sums[r][v] = bias;
+      }
+    }
     const auto step = [&](Index offset, int index) TW_INLINE_LAMBDA {
       Words words[Width];
       TW_UNROLL for (int v = 0; v < Width; ++v) {

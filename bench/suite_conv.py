@@ -1,0 +1,118 @@
+"""Convolution against oneDNN, ncnn and PyTorch. CONV_BATCH sets VGG-16's larger batch (8)."""
+
+import ctypes
+import os
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import torch
+from torch import Tensor
+
+import conv_peers
+import tilewright as tw
+from conv_layers import MOBILENET_V2, RESNET50, VGG16, Layer
+from harness import Call, Case, Contest
+
+FALCON_MERGES = {224: 1, 112: 4, 56: 8, 28: 16, 14: 16}
+CHECKED_FILTERS = 8
+
+
+def _reuse_freed_memory() -> None:
+    """oneDNN cannot be given its output. This spares all the page faults of a new one."""
+    trim_threshold, mmap_max = -1, -4
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(mmap_max, 0)
+        mallopt(trim_threshold, -1)
+
+
+def _operands(layer: Layer, batch: int, side: int) -> tuple[Tensor, Tensor, Tensor]:
+    torch.manual_seed(0)
+    x = torch.rand(1, layer.channels, side, side) * torch.rand(batch, 1, 1, 1)
+    w = torch.randn(layer.filters, layer.channels // layer.groups, layer.kernel, layer.kernel)
+    return x, w, torch.randn(layer.filters)
+
+
+def _prepared(layer: Layer, batch: int, threads: int, dtype: torch.dtype) -> Contest:
+    x, w, bias = _operands(layer, batch, layer.side)
+    x = x.contiguous(memory_format=torch.channels_last)
+    peers = {}
+    if dtype == torch.float32 and layer in VGG16:
+        peers["ncnn"] = conv_peers.ncnn_layer(layer, x, w, bias, threads)
+    if dtype == torch.bfloat16 and not conv_peers.onednn_has_bfloat16():
+        peers["oneDNN in fp32"] = conv_peers.onednn(layer, x, w, bias)
+    x, w, bias = x.to(dtype), w.to(dtype), bias.to(dtype)
+    if "oneDNN in fp32" not in peers:
+        peers["oneDNN"] = conv_peers.onednn(layer, x, w, bias)
+
+    geometry = layer.stride, layer.kernel // 2, 1, layer.groups
+    ours = tw.Conv2d(w, bias, *geometry)
+    # fp64 is slow, so a large layer is checked on a part.
+    count = CHECKED_FILTERS if layer in VGG16 else layer.filters
+    return Contest(
+        ours=(lambda: ours(x)[-1, :count].clone()) if layer in VGG16 else partial(ours, x),
+        peers=peers,
+        expected=lambda: torch.conv2d(
+            x[-1].double(), w[:count].double(), bias[:count].double(), *geometry
+        ),
+        tolerance=5e-6 if dtype == torch.float32 else 4e-3,
+        operations=batch * layer.operations(),
+    )
+
+
+def _falcon(layer: Layer, batch: int) -> Contest:
+    """The call that `fal_conv` makes: raw filters, and merged images that hold their padding."""
+    x, w, _ = _operands(layer, batch, layer.side + 2)
+    merge = max(m for m in range(1, FALCON_MERGES[layer.side] + 1) if batch % m == 0)
+    merged = x.unflatten(0, (-1, merge)).transpose(1, 2).contiguous().transpose(1, 2)
+    return Contest(
+        ours=lambda: tw.conv2d(merged, w)[-1, -1, :CHECKED_FILTERS].clone(),
+        peers={"PyTorch": partial(torch.conv2d, x, w)},
+        expected=lambda: torch.conv2d(x[-1].double(), w[:CHECKED_FILTERS].double()),
+        tolerance=5e-6,
+        operations=batch * layer.operations(),
+    )
+
+
+def _total(layers: Counter[Layer], make: Callable[[Layer], Contest]) -> Contest:
+    contests = {layer: make(layer) for layer in layers}
+    steps = [contests[layer] for layer in layers.elements()]
+
+    def in_turn(name: str) -> Call:
+        def run() -> None:
+            for step in steps:
+                step.peers[name]()
+
+        return run
+
+    return Contest(
+        ours=lambda: [step.ours() for step in steps],
+        peers={name: in_turn(name) for name in steps[0].peers},
+        expected=lambda: [step.expected() for step in steps],
+        tolerance=steps[0].tolerance,
+        operations=sum(step.operations for step in steps),
+    )
+
+
+def cases(threads: int) -> Iterator[Case]:
+    _reuse_freed_memory()
+    large = int(os.environ.get("CONV_BATCH", 8))
+
+    def prepared(batch: int, dtype: torch.dtype = torch.float32) -> Callable[[Layer], Contest]:
+        return partial(_prepared, batch=batch, threads=threads, dtype=dtype)
+
+    for name, make, headline in [
+        ("fp32 batch 1", prepared(1), True),
+        (f"fp32 batch {large}", prepared(large), False),
+        ("bf16 batch 1", prepared(1, torch.bfloat16), False),
+        (f"FALCON batch {large}", partial(_falcon, batch=large), False),
+    ]:
+        yield Case(f"VGG-16 convolutions, {name}", partial(_total, VGG16, make), headline)
+    for network, layers, batch in [
+        ("VGG-16 batch 1", VGG16, 1),
+        (f"VGG-16 batch {large}", VGG16, large),
+        ("ResNet-50", RESNET50, 1),
+        ("MobileNetV2", MOBILENET_V2, 1),
+    ]:
+        for layer in layers:
+            yield Case(f"{network}: {layer}", partial(prepared(batch), layer))
