@@ -50,7 +50,7 @@ class Chirp final : public Transform {
     }
   }
 
-  Index scratch_bytes(int workers) const override { return rows_bytes_ + workers * worker_bytes_; }
+  Index scratch_bytes(int workers) const override { return rows_bytes_ + shared_bytes(workers, worker_bytes_); }
   bool threaded() const override { return true; }
   std::string describe() const override {
     return concat("Bluestein ", p_ * q_, ", P = ", p_, ", Q = ", q_, " [", columns_.describe(),

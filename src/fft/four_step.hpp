@@ -26,7 +26,7 @@ class FourStep final : public Transform {
   void first_stage(Lines in, Lines out, Range columns, Team team) const;
   /// Transforms `count` lines of P elements, with any strides. `out` may be `in`.
   void second_stage(Lines in, Lines out, Index count, Team team) const;
-  Index stage_scratch_bytes(int workers) const { return workers * worker_bytes_; }
+  Index stage_scratch_bytes(int workers) const { return shared_bytes(workers, worker_bytes_); }
 
   void run(Lines in, Lines out, Index count, Team team) const override;
   Index scratch_bytes(int workers) const override {

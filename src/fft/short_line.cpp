@@ -54,7 +54,7 @@ class ShortLine final : public Transform {
   }
 
   Index scratch_bytes(int workers) const override {
-    return grain_ * rows_line_ + (threaded() ? workers : 1) * work_bytes_;
+    return grain_ * rows_line_ + shared_bytes(threaded() ? workers : 1, work_bytes_);
   }
   Index grain() const override { return grain_; }
   bool threaded() const override { return head_ == nullptr && rows_line_ >= kMinThreadedBytes; }

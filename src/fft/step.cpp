@@ -126,7 +126,7 @@ bool Step::shares_lines(int workers) const {
 }
 
 Index Step::scratch_bytes(int workers) const {
-  return shares_lines(workers) ? workers * transform_->scratch_bytes(1)
+  return shares_lines(workers) ? shared_bytes(workers, transform_->scratch_bytes(1))
                                : transform_->scratch_bytes(workers);
 }
 

@@ -58,15 +58,24 @@ using TransformPointer = std::unique_ptr<const Transform>;
 // Empirical: enough tasks to even out threads of different speeds.
 inline constexpr Index kTasksPerWorker = 8;
 
-/// Calls `body(range, scratch)` on parts of [0, count) that start at multiples of `grain`, with
+/// The scratch of `share`. Gaps keep one core's prefetcher out of the next one's lines.
+inline Index shared_bytes(int workers, Index bytes_each) {
+  constexpr Index kGap = 4096;
+  return bytes_each == 0 ? 0 : workers * (bytes_each + kGap) - kGap;
+}
+
+using PartFunction = void (*)(const void* closure, Range part, std::byte* scratch);
+void share_among_workers(Index count, Index grain, Team team, Index bytes_each, PartFunction function, const void* closure);
+
+/// Calls `body(part, scratch)` on parts of [0, count) that start at multiples of `grain`, with
 /// `bytes_each` of the team's scratch.
 template <class Body>
 void share(Index count, Index grain, Team team, Index bytes_each, const Body& body) {
   if (team.workers == 1) return body(Range{0, count}, team.scratch);
-  const Index tasks = lesser(ceil_div(count, grain), team.workers * kTasksPerWorker);
-  parallel_for(tasks, team.workers, [&](Index task, int worker) {
-    body(split_range(count, tasks, task, grain), team.scratch + worker * bytes_each);
-  });
+  const PartFunction call = [](const void* closure, Range part, std::byte* scratch) {
+    (*static_cast<const Body*>(closure))(part, scratch);
+  };
+  share_among_workers(count, grain, team, bytes_each, call, &body);
 }
 
 }  // namespace tilewright::fourier
