@@ -10,6 +10,9 @@
 namespace tilewright::fourier {
 namespace {
 
+// Empirical: while a whole table of twiddles fits the cache, reading it beats working them out.
+constexpr Index kMaxWholeTwiddles = 1 << 15;
+
 class Chirp final : public Transform {
  public:
   Chirp(Planner& planner, const Problem& problem, Index p, Index q)
@@ -22,6 +25,8 @@ class Chirp final : public Transform {
         rows_(planner.passes(p, -1)),
         rows_back_(planner.passes(p, 1)),
         grid_(machine_, planner.memory, p, q, -1),
+        twiddles_(p * q <= kMaxWholeTwiddles ? twiddle_panels(machine_, planner.memory, p, q, -1)
+                                             : Buffer()),
         chirp_rows_(ceil_div(problem.length, p)),
         rows_panel_((p | 1) * machine_.point),
         rows_bytes_(round_up(q / machine_.lanes * rows_panel_, kCacheLineBytes)),
@@ -50,7 +55,9 @@ class Chirp final : public Transform {
     }
   }
 
-  Index scratch_bytes(int workers) const override { return rows_bytes_ + shared_bytes(workers, worker_bytes_); }
+  Index scratch_bytes(int workers) const override {
+    return rows_bytes_ + shared_bytes(workers, worker_bytes_);
+  }
   bool threaded() const override { return true; }
   std::string describe() const override {
     return concat("Bluestein ", p_ * q_, ", P = ", p_, ", Q = ", q_, " [", columns_.describe(),
@@ -86,8 +93,13 @@ class Chirp final : public Transform {
   }
 
   Turn turn_of(std::byte* panel, Index column, std::byte* rows, std::byte* work) const {
-    return {panel,        rows + column * machine_.point,          q_, rows_panel_,
-            grid_.fine(), grid_.coarse(column, work + work_bytes_)};
+    const bool whole = twiddles_.bytes() > 0;
+    return {.columns = panel,
+            .rows = rows + column * machine_.point,
+            .length = q_,
+            .rows_panel = rows_panel_,
+            .twiddles = whole ? twiddles_.data() + column * q_ * machine_.pair : grid_.fine(),
+            .coarse = whole ? nullptr : grid_.coarse(column, work + work_bytes_)};
   }
 
   /// Calls `body(columns, slots, work)` for each group of panels of columns.
@@ -182,6 +194,7 @@ class Chirp final : public Transform {
   Index p_, q_;
   Passes columns_, columns_back_, rows_, rows_back_;
   TwiddleGrid grid_;
+  Buffer twiddles_;  ///< If not empty, it replaces the grid.
   Index chirp_rows_, rows_panel_, rows_bytes_, slot_bytes_, group_, work_bytes_, worker_bytes_;
   Buffer chirp_, filter_;  ///< As panels of columns, and of rows.
 };

@@ -122,7 +122,6 @@ struct PanelKernels {
   void (*gather)(const Transfer&);
   void (*scatter)(const Transfer&);
   void (*turn)(const Turn&);
-  /// Undoes `turn`, given coarse twiddles.
   void (*turn_back)(const Turn&);
   /// Multiplies points by as many points, or by as many pairs that all lanes share.
   void (*multiply)(std::byte* panel, const std::byte* factors, Index length);

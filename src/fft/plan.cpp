@@ -40,7 +40,8 @@ struct Phase {
     return bytes;
   }
   Index scratch_bytes(int workers) const {
-    return shares_slabs(workers) ? shared_bytes(workers, slab_scratch_bytes(1)) : slab_scratch_bytes(workers);
+    return shares_slabs(workers) ? shared_bytes(workers, slab_scratch_bytes(1))
+                                 : slab_scratch_bytes(workers);
   }
 
   void run(std::byte* const (&places)[kPlaces], Team team) const {

@@ -19,18 +19,8 @@ class ShortLine final : public Transform {
         rows_panel_((p_ | 1) * machine_.point),
         rows_line_(round_up(ceil_div(q_, machine_.lanes) * rows_panel_, kCacheLineBytes)),
         grain_(greater(1, lesser(problem.count, cpu_info().l1_bytes / 8 / rows_line_))),
-        work_bytes_(grain_ * greater(2 * columns_.work_bytes(), rows_.work_bytes())) {
-    twiddles_ = planner.memory.allocate(ceil_div(p_, machine_.lanes) * q_, machine_.point);
-    const Roots roots(problem.length, problem.sign);
-    for (Index next = 0, entry = 0; next < p_; next += machine_.lanes) {
-      for (Index k = 0; k < q_; ++k, ++entry) {
-        for (Index lane = 0; lane < machine_.lanes; ++lane) {
-          const Index column = panel_start(next, p_) + machine_.panels->line_in_lane[lane];
-          machine_.write_lane(twiddles_.data(), entry, lane, roots(column * k));
-        }
-      }
-    }
-  }
+        work_bytes_(grain_ * greater(2 * columns_.work_bytes(), rows_.work_bytes())),
+        twiddles_(twiddle_panels(machine_, planner.memory, p_, q_, problem.sign)) {}
 
   void run(Lines in, Lines out, Index count, Team team) const override {
     std::byte* rows = team.scratch;

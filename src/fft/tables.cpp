@@ -90,6 +90,22 @@ const std::byte* TwiddleGrid::coarse(Index column, std::byte* scratch) const {
   return scratch;
 }
 
+Buffer twiddle_panels(const Machine& machine, TableMemory& memory, Index columns, Index length,
+                      int sign) {
+  Buffer panels = memory.allocate(ceil_div(columns, machine.lanes) * length, machine.point);
+  const Roots roots(columns * length, sign);
+  for (Index next = 0, entry = 0; next < columns; next += machine.lanes) {
+    const Index first = lesser(next, columns - machine.lanes);
+    for (Index k = 0; k < length; ++k, ++entry) {
+      for (Index lane = 0; lane < machine.lanes; ++lane) {
+        machine.write_lane(panels.data(), entry, lane,
+                           roots((first + machine.panels->line_in_lane[lane]) * k));
+      }
+    }
+  }
+  return panels;
+}
+
 UntangleTable::UntangleTable(const Machine& machine, TableMemory& memory, Index length,
                              Index entries, int sign, bool to_real)
     : half_(length / 2),

@@ -114,6 +114,11 @@ class TwiddleGrid {
   Buffer fine_;
 };
 
+/// The same twiddles in full, a panel for each vector of columns. The last panel overlaps the one
+/// before it, so that all are full.
+Buffer twiddle_panels(const Machine& machine, TableMemory& memory, Index columns, Index length,
+                      int sign);
+
 /// The weights of an `Untangle` of `length` real values, for k from 1 to `entries`.
 class UntangleTable {
  public:

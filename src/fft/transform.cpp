@@ -4,7 +4,8 @@ namespace tilewright::fourier {
 
 // Threads that work on neighbouring columns prefetch each other's lines, and lose a third of their
 // speed. So each starts in a region of its own, and helps elsewhere only when that is done.
-void share_among_workers(Index count, Index grain, Team team, Index bytes_each, PartFunction function, const void* closure) {
+void share_among_workers(Index count, Index grain, Team team, Index bytes_each,
+                         PartFunction function, const void* closure) {
   constexpr Index kMaxRegions = 64;
   const Index grains = ceil_div(count, grain);
   const Index workers = lesser(team.workers, grains), regions = lesser(workers, kMaxRegions);

@@ -65,7 +65,8 @@ inline Index shared_bytes(int workers, Index bytes_each) {
 }
 
 using PartFunction = void (*)(const void* closure, Range part, std::byte* scratch);
-void share_among_workers(Index count, Index grain, Team team, Index bytes_each, PartFunction function, const void* closure);
+void share_among_workers(Index count, Index grain, Team team, Index bytes_each,
+                         PartFunction function, const void* closure);
 
 /// Calls `body(part, scratch)` on parts of [0, count) that start at multiples of `grain`, with
 /// `bytes_each` of the team's scratch.

@@ -44,6 +44,7 @@ struct KnownLine {
 }
 
 void sweep_lengths(Index first, Index last) {
+  set_num_threads(1);
   static std::map<Index, KnownLine> known;
   for (Index n = first; n <= last; ++n) {
     const KnownLine& line = known.try_emplace(n, n).first->second;

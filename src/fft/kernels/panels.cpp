@@ -36,23 +36,31 @@ void turn(const Turn& job) {
   job.coarse != nullptr ? turn_with<T, true>(job) : turn_with<T, false>(job);
 }
 
-template <class T>
-void turn_back(const Turn& given) {
-  const Turn job = given;
-  each_square<T, true>(job, [&](Index first, const std::byte* rows) TW_INLINE_LAMBDA {
+template <class T, bool Factored>
+void turn_back_with(const Turn job) {
+  each_square<T, Factored>(job, [&](Index first, const std::byte* rows) TW_INLINE_LAMBDA {
     load_square<T>(rows, [&](int k, Complex<T> point) TW_INLINE_LAMBDA {
       store_split(job.columns + (first + k) * kPointBytes,
-                  point * conjugate(twiddle_at<T, true>(job.twiddles, job.coarse, first + k)));
+                  point * conjugate(twiddle_at<T, Factored>(job.twiddles, job.coarse, first + k)));
     });
   });
 }
+
+template <class T>
+void turn_back(const Turn& job) {
+  job.coarse != nullptr ? turn_back_with<T, true>(job) : turn_back_with<T, false>(job);
+}
+
+// Empirical: the bytes that arrive from memory while one request is on its way.
+constexpr Index kFactorsAhead = 2048;
 
 template <class T, bool Shared>
 void multiply(std::byte* panel, const std::byte* factors, Index length) {
   for (Index j = 0; j < length; ++j, panel += kPointBytes) {
     const Complex<T> factor = Shared ? splat_pair(reinterpret_cast<const T*>(factors) + 2 * j)
                                      : load_split<T>(factors + j * kPointBytes);
-    store_split(panel, load_split<T>(panel) * factor);
+    if constexpr (!Shared) prefetch(factors, j * kPointBytes + kFactorsAhead);
+    store_split(panel, load_split_once<T>(panel) * factor);
   }
 }
 
