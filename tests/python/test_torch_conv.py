@@ -203,6 +203,19 @@ class ChecksTheType(Tricky):
         return self.a(x).relu() if isinstance(x, torch.Tensor) else self.b(x).relu()
 
 
+class ChecksTheTypeElsewhere(Tricky):
+    def forward(self, x):
+        return self.a(x).relu() if torch.is_tensor(x) else self.b(x).relu()
+
+
+class Counts(Tricky):
+    calls = 0
+
+    def forward(self, x):
+        self.calls += 1
+        return self.a(x).relu() * self.calls
+
+
 class Branches(Tricky):
     def forward(self, x):
         return self.a(x).relu() if x.sum() > 0 else self.b(x).relu()

@@ -30,7 +30,7 @@ _ADDS_IN_PLACE = (operator.iadd, "add_")
 
 # A trace runs once, on stand-ins for tensors. It misses what depends on their type or on a mode,
 # and it does not repeat effects.
-_UNTRACEABLE_NAMES = {"isinstance", "is_tensor", "type", "hasattr", "training", "is_grad_enabled"}
+_UNTRACEABLE_NAMES = {"isinstance", "is_tensor", "type", "hasattr", "is_grad_enabled"}
 _UNTRACEABLE_NAMES |= {"append", "extend", "update", "print", "random", "no_grad", "autocast"}
 _UNTRACEABLE_OPERATIONS = {
     "STORE_ATTR",
@@ -42,8 +42,9 @@ _UNTRACEABLE_OPERATIONS = {
 
 
 def _forward_code(module: nn.Module) -> Iterator[CodeType]:
-    """The code of `forward`, and of the methods and the functions beside it that it names."""
+    """The code of `forward`, and of the methods and the functions that it names."""
     pending: list[Any] = [type(module).forward]
+    classes = [vars(base) for base in type(module).__mro__ if base is not nn.Module]
     seen = set()
     while pending:
         function = pending.pop()
@@ -51,7 +52,9 @@ def _forward_code(module: nn.Module) -> Iterator[CodeType]:
             seen.add(function)
             yield function.__code__
             for name in function.__code__.co_names:
-                pending += getattr(type(module), name, None), function.__globals__.get(name)
+                # Gradient checkpointing only wraps the layers, and is off for inference.
+                if not name.startswith("checkpoint"):
+                    pending += [names.get(name) for names in (function.__globals__, *classes)]
 
 
 def _is_traceable(module: nn.Module) -> bool:
@@ -164,6 +167,16 @@ class _Chain:
             graph.erase_node(node)
 
 
+def _set_forward(module: nn.Module, traced: Callable[..., Any]) -> None:
+    # The name matters: a pickle stores a method by it, and so gets the class's own back.
+    def forward(self: nn.Module, *args: Any, **kwargs: Any) -> Any:
+        if self.training or kwargs:
+            return type(self).forward(self, *args, **kwargs)
+        return traced(self, *args)
+
+    module.forward = MethodType(forward, module)
+
+
 def _fuse_in(module: nn.Module, is_customised: IsCustomised) -> None:
     attributes = set(vars(module))
     try:
@@ -186,7 +199,7 @@ def _fuse_in(module: nn.Module, is_customised: IsCustomised) -> None:
                 chain.fuse(graph)
                 fused = True
     if fused:
-        module.forward = MethodType(type(fx.GraphModule(module, graph)).forward, module)
+        _set_forward(module, type(fx.GraphModule(module, graph)).forward)
 
 
 def _restore_layout(module: nn.Module, inputs: tuple[Any, ...], output: Any) -> Any:
@@ -206,7 +219,9 @@ def fuse_convolutions(
             "view" in code.co_names for module in model.modules() for code in _forward_code(module)
         )
     for module in model.modules():
-        if _holds_convolution(module) and "forward" not in vars(module) and _is_traceable(module):
+        # A pickle turns our `forward` into the class's own.
+        own = getattr(module.forward, "__func__", None) is type(module).forward
+        if own and _holds_convolution(module) and _is_traceable(module):
             _fuse_in(module, is_customised)
     for convolution in convolutions:
         convolution.gives_channels_last = channels_last
