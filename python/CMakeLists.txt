@@ -20,4 +20,9 @@ else()
   foreach(entry IN LISTS entries)
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tilewright/${entry} ${package}/${entry} SYMBOLIC)
   endforeach()
+  # torch.compile finds its backends through installed entry points.
+  set(record ${PROJECT_BINARY_DIR}/python/tilewright-${PROJECT_VERSION}.dist-info)
+  file(WRITE ${record}/METADATA "Name: tilewright\nVersion: ${PROJECT_VERSION}\n")
+  file(WRITE ${record}/entry_points.txt
+       "[torch_dynamo_backends]\ntilewright = tilewright.torch._compile:backend\n")
 endif()

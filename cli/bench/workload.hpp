@@ -47,11 +47,13 @@ const char* short_name(DType dtype);
 
 WorkloadSource add_bigint_options(CLI::App& command);
 WorkloadSource add_matmul_options(CLI::App& command);
+WorkloadSource add_attention_options(CLI::App& command);
 WorkloadSource add_fft_options(CLI::App& command);
 WorkloadSource add_conv_options(CLI::App& command);
 
 inline constexpr BenchOperation kBenchOperations[] = {
     {"matmul", "Matrix products", add_matmul_options},
+    {"attention", "Attention, forward and backward", add_attention_options},
     {"bigint", "Products of big integers", add_bigint_options},
     {"fft", "Fourier transforms", add_fft_options},
     {"conv", "Convolutions: the layers of VGG-16", add_conv_options},

@@ -11,6 +11,7 @@ void bind_bigint(nb::module_& module);
 void bind_conv(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_matmul(nb::module_& module);
+void bind_attention(nb::module_& module);
 void bind_fft(nb::module_& module);
 
 }  // namespace tilewright::python

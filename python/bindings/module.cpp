@@ -26,5 +26,6 @@ NB_MODULE(_core, module) {
   bind_conv(module);
   bind_runtime(module);
   bind_matmul(module);
+  bind_attention(module);
   bind_fft(module);
 }

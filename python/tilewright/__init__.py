@@ -2,6 +2,7 @@
 
 from tilewright import bigint, fft
 from tilewright._conv import Conv2d, conv2d
+from tilewright._attention import attention
 from tilewright._core import (
     __version__,
     cpu_info,
@@ -16,6 +17,7 @@ __all__ = [
     "Conv2d",
     "PackedMatrix",
     "__version__",
+    "attention",
     "bigint",
     "conv2d",
     "cpu_info",

@@ -86,3 +86,40 @@ def fft_convolve(in1: Any, in2: Any, out: Any, mode: str, axes: tuple[int, ...])
 def next_fast_fft_length(length: int, real: bool, /) -> int: ...
 def clear_fft_cache() -> None: ...
 def fft_cache_info() -> dict[str, int]: ...
+
+# Attention
+def attention(
+    q: Any,
+    k: Any,
+    v: Any,
+    mask: Any,
+    seed: int,
+    query_starts: list[int] | None,
+    key_starts: list[int] | None,
+    settings: tuple[Any, ...],
+    wants_lse: bool,
+    wants_statistics: bool,
+) -> tuple[Any, Any, Any]: ...
+def attention_backward(
+    q: Any,
+    k: Any,
+    v: Any,
+    mask: Any,
+    seed: int,
+    query_starts: list[int] | None,
+    key_starts: list[int] | None,
+    settings: tuple[Any, ...],
+    upstream: tuple[Any, ...],
+    targets: tuple[Any, ...],
+) -> None: ...
+def explain_attention(
+    q: Any,
+    k: Any,
+    v: Any,
+    mask: Any,
+    seed: int,
+    query_starts: list[int] | None,
+    key_starts: list[int] | None,
+    settings: tuple[Any, ...],
+    trains: bool,
+) -> str: ...

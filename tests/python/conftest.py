@@ -30,3 +30,10 @@ def enabled():
     tilewright.torch.stats(reset=True)
     with tilewright.torch.enable():
         yield tilewright.torch.stats
+
+
+@pytest.fixture
+def torch_seed():
+    import torch
+
+    torch.manual_seed(0)

@@ -9,14 +9,11 @@ from torch.testing import assert_close
 import tilewright as tw
 import tilewright.torch
 
+pytestmark = pytest.mark.usefixtures("torch_seed")
+
 
 def random(*shape, dtype=torch.float32, grad=False):
     return torch.randn(shape, dtype=dtype, requires_grad=grad)
-
-
-@pytest.fixture(autouse=True)
-def _seed():
-    torch.manual_seed(0)
 
 
 @pytest.mark.parametrize("activation", [None, "relu", "gelu", "gelu_tanh", "silu"])

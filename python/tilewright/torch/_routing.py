@@ -45,6 +45,10 @@ def overrides(*operators: str, keys: tuple[str, ...] = ("CPU",)) -> Callable[[Ha
     return register
 
 
+def count_taken(name: str) -> None:
+    _taken[name] += 1
+
+
 def _make_kernel(override: _Override, key: str) -> Callable[..., Any]:
     original = torch.library.get_kernel(f"aten::{override.operator}", key)
     name, handler = override.operator.partition(".")[0], override.handler

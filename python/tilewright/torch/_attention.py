@@ -1,0 +1,92 @@
+"""Attention on tensors: `tilewright.attention`, and PyTorch's own function on our kernels."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tilewright import _core
+from tilewright._attention import Settings, as_starts
+from tilewright.torch import _attention_operator  # noqa: F401  (registers the operators)
+from tilewright.torch._routing import Declined, overrides
+from tilewright.torch._tensors import (
+    FLOAT_TYPES,
+    can_skip_dispatcher,
+    check_tensors,
+    is_transformed,
+    needs_gradient,
+)
+
+
+@torch.compiler.assume_constant_result
+def _allowed_backend() -> str | None:
+    """What `torch.nn.attention.sdpa_kernel` leaves open. Its switches are global, not CUDA's."""
+    flash, math = torch.backends.cuda.flash_sdp_enabled(), torch.backends.cuda.math_sdp_enabled()
+    return "auto" if flash and math else "flash" if flash else "math" if math else None
+
+
+def tensor_attention(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    mask: Tensor | None,
+    settings: Settings,
+    seed: int | None = None,
+    query_starts: Any = None,
+    key_starts: Any = None,
+    return_lse: bool = False,
+    explain: bool = False,
+) -> Any:
+    """`tilewright.attention` where some argument is a tensor."""
+    if settings.backend == "auto" and (allowed := _allowed_backend()) != "auto":
+        if allowed is None:
+            raise ValueError("attention: sdpa_kernel allows neither the flash nor the math backend")
+        settings = settings._replace(backend=allowed)
+    if explain:
+        arguments = (q, k, v, mask, 0, as_starts(query_starts), as_starts(key_starts), settings)
+        return _core.explain_attention(*arguments, needs_gradient(q, k, v, mask))
+
+    drawn = None
+    if settings.dropout_p > 0:
+        drawn = (
+            torch.randint(2**62, (), device="cpu")
+            if seed is None
+            else torch.tensor(seed, device="cpu")
+        )
+    if can_skip_dispatcher(q, k, v, mask):
+        seed = 0 if drawn is None else int(drawn)
+        starts = as_starts(query_starts), as_starts(key_starts)
+        out, lse, _ = _core.attention(
+            q, k, v, mask, seed, *starts, settings, bool(return_lse), False
+        )
+    else:
+        check_tensors("attention", q=q, k=k, v=v, attn_mask=mask)
+        offsets = [
+            x if x is None else torch.as_tensor(x, device="cpu") for x in (query_starts, key_starts)
+        ]
+        trains = needs_gradient(q, k, v, mask)
+        out, lse, _ = torch.ops.tilewright.attention(
+            q, k, v, mask, drawn, *offsets, *settings, trains
+        )
+    return (out, lse) if return_lse else out
+
+
+@overrides("scaled_dot_product_attention", keys=("CPU", "AutogradCPU"))
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Any:
+    if query.dtype not in FLOAT_TYPES:
+        raise Declined(f"type {query.dtype}")
+    if is_transformed():
+        raise Declined("vmap or forward-mode differentiation")
+    if not torch.backends.cuda.flash_sdp_enabled():
+        raise Declined("sdpa_kernel rules out fused attention")
+    settings = Settings(dropout_p, is_causal, scale, enable_gqa)
+    return tensor_attention(query, key, value, attn_mask, settings)
