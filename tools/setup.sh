@@ -8,7 +8,7 @@ if [ "$1" != run ]; then
   packages+=(ccache libgtest-dev pkg-config python3-dev python3-venv)
 fi
 if [ "$1" = test ]; then
-  packages+=(clang-format clang-tidy)
+  packages+=(clang-format clang-tidy libopenmpi-dev openmpi-bin)
 fi
 
 if ! command -v apt-get >/dev/null; then

@@ -54,7 +54,8 @@ struct AttentionOutputs {
   std::optional<MutableView> statistics{};
 };
 
-/// What the backward pass needs from the forward one, and the gradients of its results.
+/// What the backward pass needs from the forward one, and the gradients of its results. `lse` can
+/// stand in for `statistics`, at the price of accuracy where scores are huge.
 struct AttentionUpstream {
   View out, statistics, grad_out;
   std::optional<View> grad_lse{};
@@ -65,8 +66,7 @@ struct AttentionGradients {
   std::optional<MutableView> q{}, k{}, v{}, mask{};
 };
 
-/// The layouts of the three outputs, without gaps. `out` follows q if q holds its heads
-/// token by token.
+/// The layouts of the three outputs, without gaps. The axes of `out` lie in the order of q's.
 struct AttentionResult {
   Layout out, lse, statistics;
 };

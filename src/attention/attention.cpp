@@ -47,18 +47,31 @@ class PlannedAttention {
   Selection selection_{AttentionBackend::flash, "there is nothing to compute", nullptr};
 };
 
+/// Models cut heads out of each token and join them again at once, which is free if the output's
+/// axes lie in the order of q's. PyTorch does the same.
+Layout ordered_like(const Layout& q, const Dims& shape) {
+  Layout out(q.dtype, shape);
+  const int last = shape.size() - 1;
+  if (q.rank() != out.rank()) return out;
+  for (int axis = 0; axis < last; ++axis) {
+    if (q.shape[axis] != shape[axis] || (shape[axis] > 1 && q.strides[axis] <= 0)) return out;
+  }
+  for (int axis = 0; axis < last; ++axis) {
+    out.strides[axis] = greater(shape[last], 1);
+    for (int other = 0; other < last; ++other) {
+      if (std::pair(q.strides[other], axis) < std::pair(q.strides[axis], other)) {
+        out.strides[axis] *= greater(shape[other], 1);
+      }
+    }
+  }
+  return out;
+}
+
 }  // namespace
 
 AttentionResult attention_result(const AttentionInputs& inputs, const AttentionOptions& options) {
   const AttentionShape shape(AttentionArrays(inputs), options);
-  Layout out(shape.input, shape.with({shape.queries, shape.value_size}));
-  // Models cut heads out of each token, and join them again at once; this makes that free.
-  const View& q = inputs.q;
-  if (q.rank() == 4 && out.rank() == 4 && q.strides[1] > 0 && q.strides[2] > q.strides[1]) {
-    out.swap_axes(1, 2);
-    out = Layout(out.dtype, out.shape);
-    out.swap_axes(1, 2);
-  }
+  const Layout out = ordered_like(inputs.q, shape.with({shape.queries, shape.value_size}));
   return {
       out, {shape.sum, shape.with({shape.queries})}, {shape.sum, shape.with({shape.queries, 2})}};
 }

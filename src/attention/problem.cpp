@@ -101,6 +101,7 @@ AttentionProblem::AttentionProblem(const AttentionArrays& arrays, const Attentio
       softcap(options.softcap),
       dropout_p(options.dropout_p),
       backend(options.backend) {
+  statistics_are_lse = arrays.backward && arrays.layouts[kStatistics]->rank() == batch.size() + 1;
   check_options(options);
   set_positions(options);
   for (int index = 0; index < kRoleCount; ++index) {
@@ -127,7 +128,7 @@ void AttentionProblem::check_array(const AttentionArrays& arrays, Role role) con
     return;
   }
   DType dtype = sum;
-  Dims shape = role == kStatistics ? with({queries, 2}) : with({queries});
+  Dims shape = role == kStatistics && !statistics_are_lse ? with({queries, 2}) : with({queries});
   if (role == kOut || role == kGradOut) {
     dtype = input;
     shape.push_back(value_size);
@@ -148,7 +149,8 @@ void AttentionProblem::check_array(const AttentionArrays& arrays, Role role) con
 }
 
 void AttentionProblem::add_operand(const Layout& layout, Role role) {
-  const int matrix_rank = role == kLse || role == kGradLse ? 1 : 2;
+  const int matrix_rank =
+      role == kLse || role == kGradLse || (role == kStatistics && statistics_are_lse) ? 1 : 2;
   const auto extent = [&](int back) {
     return back <= layout.rank() ? layout.shape.from_end(back) : 1;
   };

@@ -56,6 +56,7 @@ class AttentionProblem : public AttentionShape {
   double scale, softcap, dropout_p;
   /// Whether scores are stored scaled. Otherwise the exponential applies the scale, for free.
   bool scales_scores;
+  bool statistics_are_lse;
   AttentionBackend backend;
 
  private:

@@ -26,7 +26,14 @@ void ScoreGradients::load_statistics(const AttentionArrays& arrays, Index head, 
   const auto rows_from = [&](Role role) {
     return problem_.matrix(arrays, role, head).at(queries.begin, 0);
   };
-  sums.read(rows_from(kStatistics).transposed(), 2, queries.size(), statistics);
+  sums.read(rows_from(kStatistics).transposed(), problem_.statistics_are_lse ? 1 : 2,
+            queries.size(), statistics);
+  if (problem_.statistics_are_lse) {
+    // With the log-sum-exp as the maximum, the sum is 1.
+    if (!problem_.scales_scores)
+      sums.scale_add(statistics, 1, queries.size(), 1 / problem_.scale, 0, {});
+    for (Index i = 0; i < queries.size(); ++i) set_sum(problem_.sum, statistics.from(1).data, i, 1);
+  }
   const Rows dots = statistics.from(2);
   std::memset(dots.data, 0, dots.stride);
   if (problem_.has(kGradLse))

@@ -72,7 +72,7 @@ def fills_with_zero(q, k, v):
 
 def changes_its_query(q, k, v):
     q = q.detach().clone()
-    probabilities = (q @ k.mT).softmax(-1)
+    probabilities = (q @ k.detach().mT).softmax(-1)
     q.zero_()
     return probabilities @ v
 
@@ -157,18 +157,30 @@ def test_the_backend_trains_and_infers_through_inductor():
         assert not torch.equal(compiled(*tensors), compiled(*tensors))
 
 
-def test_enable_and_our_functions_work_under_compile(enabled):
+def test_our_functions_compile_without_a_break():
     def model(q, k, v):
-        return (
-            tw.matmul(
-                tw.attention(F.scaled_dot_product_attention(q, k, v), k, v, window=(2, 0)), k.mT
-            )
-            @ v
+        return tw.matmul(tw.attention(q, k, v, window=(2, 0)), k.mT)
+
+    tensors = inputs()
+    compiled = torch.compile(model, backend="aot_eager", fullgraph=True)
+    assert_close(with_gradients(compiled, tensors), with_gradients(model, tensors))
+
+
+@pytest.mark.parametrize("mask", [None, BELOW])
+def test_enable_reaches_into_compiled_graphs(mask):
+    def model(q, k, v):
+        return F.scaled_dot_product_attention(
+            q.transpose(0, 1), k.transpose(0, 1), v.transpose(0, 1), mask
         )
 
     torch.compiler.reset()
     tensors = inputs()
-    compiled = torch.compile(model, backend="aot_eager", fullgraph=True)
-    assert_close(with_gradients(compiled, tensors), with_gradients(model, tensors))
-    _, names = operators_run(lambda: compiled(*tensors))
-    assert not any("softmax" in name or "flash" in name for name in names)
+    expected = with_gradients(model, tensors)
+    tilewright.torch.stats(reset=True)
+    with tilewright.torch.enable():
+        compiled = torch.compile(
+            model, fullgraph=True, backend="inductor" if mask is None else "aot_eager"
+        )
+        assert_close(with_gradients(compiled, tensors), expected)
+    flash = "_scaled_dot_product_flash_attention_for_cpu"
+    assert tilewright.torch.stats()["taken"] == {flash: 1, f"{flash}_backward": 1}

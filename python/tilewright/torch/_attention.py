@@ -13,6 +13,7 @@ from tilewright.torch._tensors import (
     FLOAT_TYPES,
     can_skip_dispatcher,
     check_tensors,
+    is_plain,
     is_transformed,
     needs_gradient,
 )
@@ -71,7 +72,6 @@ def tensor_attention(
     return (out, lse) if return_lse else out
 
 
-@overrides("scaled_dot_product_attention", keys=("CPU", "AutogradCPU"))
 def scaled_dot_product_attention(
     query: Tensor,
     key: Tensor,
@@ -82,6 +82,7 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     enable_gqa: bool = False,
 ) -> Any:
+    """PyTorch's function of this name. Raises `Declined` for a call that is better left to it."""
     if query.dtype not in FLOAT_TYPES:
         raise Declined(f"type {query.dtype}")
     if is_transformed():
@@ -90,3 +91,73 @@ def scaled_dot_product_attention(
         raise Declined("sdpa_kernel rules out fused attention")
     settings = Settings(dropout_p, is_causal, scale, enable_gqa)
     return tensor_attention(query, key, value, attn_mask, settings)
+
+
+@overrides("scaled_dot_product_attention", keys=("CPU", "AutogradCPU"))
+def _(query: Tensor, key: Tensor, value: Tensor, *args: Any, **kwargs: Any) -> Any:
+    # Traced graphs are exported, and cached for other processes, so they keep PyTorch's operators.
+    # When they run, they reach us through the two below.
+    if not (is_plain(query) and is_plain(key) and is_plain(value)):
+        raise Declined("tracing, or a tensor subclass")
+    return scaled_dot_product_attention(query, key, value, *args, **kwargs)
+
+
+def _by_token(shape: torch.Size, dtype: torch.dtype) -> Tensor:
+    """Compiled graphs count on the layouts that PyTorch's fused kernels give."""
+    return torch.empty_permuted(shape, (0, 2, 1, 3)[: len(shape)], dtype=dtype, device="cpu")
+
+
+def _flash_arguments(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    dropout_p: float,
+    is_causal: bool,
+    attn_mask: Tensor | None,
+    scale: float | None,
+) -> tuple[Any, ...]:
+    if (
+        dropout_p != 0
+        or q.ndim != 4
+        or not len(q) == len(k) == len(v)
+        or q.shape[-1] != v.shape[-1]
+    ):
+        raise ValueError
+    return q, k, v, attn_mask, 0, None, None, Settings(0.0, is_causal, scale, enable_gqa=True)
+
+
+@overrides("_scaled_dot_product_flash_attention_for_cpu")
+def _(
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    attn_mask: Tensor | None = None,
+    scale: float | None = None,
+) -> tuple[Tensor, Tensor]:
+    arguments = _flash_arguments(q, k, v, dropout_p, is_causal, attn_mask, scale)
+    out, lse, _ = _core.attention(*arguments, True, False)
+    if out.stride() != q.stride():
+        out = torch.empty_like(q).copy_(out)
+    # PyTorch gives 0 for a row that sees no key.
+    return out, _by_token(lse.shape, lse.dtype).copy_(lse).masked_fill_(lse.isneginf(), 0)
+
+
+@overrides("_scaled_dot_product_flash_attention_for_cpu_backward")
+def _(
+    grad_out: Tensor,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    out: Tensor,
+    lse: Tensor,
+    dropout_p: float,
+    is_causal: bool,
+    attn_mask: Tensor | None = None,
+    scale: float | None = None,
+) -> tuple[Tensor, ...]:
+    arguments = _flash_arguments(q, k, v, dropout_p, is_causal, attn_mask, scale)
+    gradients = tuple(_by_token(x.shape, x.dtype) for x in (q, k, v))
+    _core.attention_backward(*arguments, (out, lse, grad_out, None), (*gradients, None))
+    return gradients

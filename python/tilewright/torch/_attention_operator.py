@@ -37,9 +37,12 @@ def _fake_forward(q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, 
     grouped = Settings(*rest[_INPUT_COUNT - 3 : -1]).enable_gqa
     batches = [(*x.shape[:-3], 1) if grouped else x.shape[:-2] for x in (k, v)]
     rows = (*torch.broadcast_shapes(q.shape[:-2], *batches), q.shape[-2])
-    # As in attention_result(), the output follows a q that holds its heads token by token.
-    by_token = q.ndim == 4 and len(rows) == 3 and 0 < q.stride(1) < q.stride(2)
-    order = (0, 2, 1, 3) if by_token else tuple(range(len(rows) + 1))
+    # As in attention_result(), the output's axes lie in the order of q's.
+    order = list(range(len(rows) + 1))
+    if q.shape[:-1] == rows and all(
+        q.shape[axis] <= 1 or q.stride(axis) > 0 for axis in order[:-1]
+    ):
+        order[:-1] = sorted(order[:-1], key=lambda axis: -q.stride(axis))
     out = torch.empty_permuted((*rows, v.shape[-1]), order, dtype=q.dtype, device=q.device)
     lse = q.new_empty(rows, dtype=torch.promote_types(q.dtype, torch.float32))
     return out, lse, lse.new_empty((*rows, 2) if rest[-1] else (0,))

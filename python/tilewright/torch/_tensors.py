@@ -9,6 +9,10 @@ FLOAT_TYPES = frozenset({torch.float32, torch.float64, torch.bfloat16, torch.flo
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
 
 
+def is_plain(tensor: Tensor) -> bool:
+    return type(tensor) in _PLAIN_TYPES
+
+
 def needs_gradient(*tensors: Tensor | None) -> bool:
     return torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
 
