@@ -43,8 +43,12 @@ void run_checked(const Product& method, Limb* product, Number a, Number b, Works
       !prefers_karatsuba(Machine::current(), {a.size, b.size, a == b})) {
     return multiply_any(product, a, b);
   }
-  Limb scratch[karatsuba_scratch_limbs(kQuickLimbs)];
-  karatsuba(product, a, b, scratch);
+  if (b.size < kKaratsubaLimbs) {
+    a == b ? schoolbook_square(product, a) : schoolbook_multiply(product, a, b);
+  } else {
+    Limb scratch[karatsuba_scratch_limbs(kQuickLimbs)];
+    karatsuba(product, a, b, scratch);
+  }
   return product[a.size + b.size - 1];
 }
 
@@ -69,8 +73,9 @@ Limb multiply(Limb* product, const Limb* a, Index a_size, const Limb* b, Index b
     std::swap(a, b);
     std::swap(a_size, b_size);
   }
+  if (a == b && a_size == b_size && a_size <= kMaxSquareBlock)
+    return kSquareBlocks[a_size - 1](product, a);
   if (b_size > kMaxStripHeight) return multiply_quickly(product, {a, a_size}, {b, b_size});
-  if (a == b && a_size == b_size) return kSquareBlocks[a_size - 1](product, a);
   return kFirstStrips[b_size - 1](product, a, a_size, b);
 }
 

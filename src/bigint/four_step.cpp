@@ -15,6 +15,16 @@ constexpr Index kManyRows = 128;
 /// Each sharer gets about this many strips and rows, so that they all finish together.
 constexpr Index kTasksPerSharer = 8;
 
+/// Every strip runs through all pages of a matrix, so threads would meet at each fresh page and
+/// all wait while the system clears it. This has them clear different ones.
+void touch_pages(Word* words, Index count, int workers) {
+  constexpr Index kPageWords = 512, kTaskWords = Index{1} << 19;
+  parallel_for(ceil_div(count, kTaskWords), workers, [&](Index task, int) {
+    const Index end = lesser((task + 1) * kTaskWords, count);
+    for (Index i = task * kTaskWords; i < end; i += kPageWords) words[i] = 0;
+  });
+}
+
 }  // namespace
 
 FourStep::FourStep(const Machine& machine, const Sizes& sizes, Index sharers)
@@ -96,22 +106,28 @@ void FourStepProduct::run(Limb* product, Number a, Number b, std::byte* scratch)
   const auto buffer = [&](int worker) {
     return reinterpret_cast<Word*>(scratch + buffers_offset_) + worker * stages_.buffer_words();
   };
-  const Index columns = stages_.columns(), width = stages_.strip_width(), strips = columns / width;
+  const Index columns = stages_.columns();
 
+  if (workers_ > 1) {
+    touch_pages(matrices, kPrimeCount * matrix_words_, workers_);
+    if (!sizes_.square) touch_pages(spare, matrix_words_, workers_);
+  }
   for (int prime = 0; prime < kPrimeCount; ++prime) {
     Word* const a_matrix = matrices + prime * matrix_words_;
     Word* const b_matrix = sizes_.square ? a_matrix : spare;
-    parallel_for(sizes_.square ? strips : 2 * strips, workers_, [&](Index task, int worker) {
-      const bool of_a = task < strips;
-      stages_.transform_strip(prime, of_a ? a : b, columns, task % strips * width,
-                              of_a ? a_matrix : b_matrix, pitch_, buffer(worker));
-    });
+    const auto transform = [&](Number number, Word* matrix) {
+      stages_.for_each_strip(columns, workers_, [&](Index column, int worker) {
+        stages_.transform_strip(prime, number, columns, column, matrix, pitch_, buffer(worker));
+      });
+    };
+    if (!sizes_.square) transform(b, b_matrix);
+    transform(a, a_matrix);
     parallel_for(stages_.rows(), workers_, [&](Index row, int worker) {
       stages_.multiply_row(prime, row, a_matrix + row * pitch_, b_matrix + row * pitch_,
                            buffer(worker));
     });
-    parallel_for(strips, workers_, [&](Index strip, int worker) {
-      stages_.invert_strip(prime, a_matrix + strip * width, pitch_, buffer(worker));
+    stages_.for_each_strip(columns, workers_, [&](Index column, int worker) {
+      stages_.invert_strip(prime, a_matrix + column, pitch_, buffer(worker));
     });
   }
   recombine_rows(stages_.kernels(), stages_.recombination(),

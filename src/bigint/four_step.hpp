@@ -6,6 +6,7 @@
 #include <string>
 
 #include "bigint/transform.hpp"
+#include "parallel/parallel.hpp"
 
 namespace tilewright::bigint {
 
@@ -30,6 +31,18 @@ class FourStep {
   Index strip_width() const { return strip_width_; }
   /// What a call of any stage needs as `buffer`.
   Index buffer_words() const;
+
+  /// Calls `body(column, worker)` for each strip of `width` columns.
+  template <class Body>
+  void for_each_strip(Index width, int workers, const Body& body) const {
+    // A task is a run of strips. Threads on neighbouring ones would prefetch each other's lines
+    // away.
+    const Index strips = width / strip_width_, tasks = lesser(strips, Index{32} * workers);
+    parallel_for(tasks, workers, [&](Index task, int worker) {
+      const Range run = split_range(strips, tasks, task);
+      for (Index strip = run.begin; strip < run.end; ++strip) body(strip * strip_width_, worker);
+    });
+  }
 
   /// Transforms the strip at `column` of a number whose rows have `width` coefficients, and writes
   /// it to the same columns of `matrix`.

@@ -9,7 +9,7 @@
 namespace tilewright::bigint {
 namespace {
 
-#define TW_UNROLL_STRIP _Pragma("GCC unroll 16")
+#define TW_UNROLL_STRIP _Pragma("GCC unroll 32")
 
 /// out = a·b, plus the `size` limbs that it holds if `kAccumulate`. For size ≥ kHeight.
 template <int kHeight, bool kAccumulate>
@@ -54,7 +54,6 @@ Limb square_block(Limb* out, const Limb* a) {
   return out[2 * kSize - 1] = sum.low;
 }
 
-constexpr auto kHeights = std::make_integer_sequence<int, kMaxStripHeight>();
 constexpr auto kNextStrip = multiply_strip<kMaxStripHeight, true>;
 
 /// The first strip takes the remainder, so that all the others are full.
@@ -66,12 +65,12 @@ constinit const std::array<Strip, kMaxStripHeight> kFirstStrips =
     []<int... I>(std::integer_sequence<int, I...>) {
   return std::array{multiply_strip<I + 1, false>...};
 }
-(kHeights);
-constinit const std::array<SquareBlock, kMaxStripHeight> kSquareBlocks =
+(std::make_integer_sequence<int, kMaxStripHeight>());
+constinit const std::array<SquareBlock, kMaxSquareBlock> kSquareBlocks =
     []<int... I>(std::integer_sequence<int, I...>) {
   return std::array{square_block<I + 1>...};
 }
-(kHeights);
+(std::make_integer_sequence<int, kMaxSquareBlock>());
 
 void schoolbook_multiply(Limb* product, Number a, Number b) {
   Index done = first_height(b.size);
@@ -83,10 +82,11 @@ void schoolbook_multiply(Limb* product, Number a, Number b) {
 
 /// The squares of the blocks, plus twice each block's product with all that lies above it.
 void schoolbook_square(Limb* product, Number a) {
+  if (a.size <= kMaxSquareBlock)
+    return static_cast<void>(kSquareBlocks[a.size - 1](product, a.limbs));
   Limb cross[2 * kKaratsubaSquareLimbs];
   const Index first = first_height(a.size), cross_size = 2 * a.size - kMaxStripHeight - first;
   kSquareBlocks[first - 1](product, a.limbs);
-  if (first == a.size) return;
   kFirstStrips[first - 1](cross, a.limbs + first, a.size - first, a.limbs);
   for (Index i = first; i < a.size; i += kMaxStripHeight) {
     square_block<kMaxStripHeight>(product + 2 * i, a.limbs + i);

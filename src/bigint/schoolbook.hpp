@@ -12,11 +12,11 @@ inline constexpr Index kKaratsubaLimbs = 20, kKaratsubaSquareLimbs = 48;
 
 /// Unrolled products with a number of up to this many limbs, by that size less one. They return
 /// the highest limb. A strip's `size` is at least its height.
-inline constexpr int kMaxStripHeight = 8;
+inline constexpr int kMaxStripHeight = 8, kMaxSquareBlock = 12;
 using Strip = Limb (*)(Limb* product, const Limb* a, Index size, const Limb* b);
 using SquareBlock = Limb (*)(Limb* product, const Limb* a);
 extern const std::array<Strip, kMaxStripHeight> kFirstStrips;
-extern const std::array<SquareBlock, kMaxStripHeight> kSquareBlocks;
+extern const std::array<SquareBlock, kMaxSquareBlock> kSquareBlocks;
 
 /// For a.size ≥ b.size ≥ 1.
 void schoolbook_multiply(Limb* product, Number a, Number b);

@@ -129,13 +129,6 @@ bigint::Number DistributedProduct::gather_columns(const Pipeline& pipeline, cons
   return {columns, filled};
 }
 
-void DistributedProduct::for_each_strip(const Memory& memory,
-                                        const std::function<void(Index, Word*)>& body) const {
-  parallel_for(width_ / stages_.strip_width(), workers_, [&](Index strip, int worker) {
-    body(strip * stages_.strip_width(), memory.workers + worker * worker_words_);
-  });
-}
-
 void DistributedProduct::multiply_rows(int prime, Word* a, const Word* b,
                                        const Memory& memory) const {
   rows_.run({a, b}, {a}, memory.pipeline, [&](Index round, const auto& in, const auto& out) {
@@ -222,18 +215,19 @@ void DistributedProduct::run(Limb* product, const Limb* a, const Limb* b,
                     : gather_columns(gather_b_, b,
                                      memory.matrices + (kPrimeCount - 1) * matrix_words_, memory);
 
+  const auto buffer = [&](int worker) { return memory.workers + worker * worker_words_; };
   for (int prime = 0; prime < kPrimeCount; ++prime) {
     Word* const a_matrix = memory.matrices + prime * matrix_words_;
     const auto transform = [&](bigint::Number number, Word* matrix) {
-      for_each_strip(memory, [&](Index column, Word* buffer) {
-        stages_.transform_strip(prime, number, width_, column, matrix, pitch_, buffer);
+      stages_.for_each_strip(width_, workers_, [&](Index column, int worker) {
+        stages_.transform_strip(prime, number, width_, column, matrix, pitch_, buffer(worker));
       });
     };
     if (!sizes_.square) transform(b_columns, b_matrix);
     transform(a_columns, a_matrix);
     multiply_rows(prime, a_matrix, b_matrix, memory);
-    for_each_strip(memory, [&](Index column, Word* buffer) {
-      stages_.invert_strip(prime, a_matrix + column, pitch_, buffer);
+    stages_.for_each_strip(width_, workers_, [&](Index column, int worker) {
+      stages_.invert_strip(prime, a_matrix + column, pitch_, buffer(worker));
     });
   }
   recombine(product, memory);

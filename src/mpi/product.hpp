@@ -38,8 +38,6 @@ class DistributedProduct {
 
   bigint::Number gather_columns(const Pipeline& pipeline, const bigint::Limb* block,
                                 bigint::Limb* columns, const Memory& memory) const;
-  void for_each_strip(const Memory& memory,
-                      const std::function<void(Index column, bigint::Word* buffer)>& body) const;
   void multiply_rows(int prime, bigint::Word* a, const bigint::Word* b, const Memory& memory) const;
   void recombine(bigint::Limb* product, const Memory& memory) const;
   void settle_carries(bigint::Limb* product, const Memory& memory) const;

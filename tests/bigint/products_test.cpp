@@ -167,8 +167,8 @@ TEST_P(Bigint, ThreadsShareALongOperand) {
 TEST_P(Bigint, OnesAroundEveryThreshold) {
   const Index least = Machine::current().least_limbs;
   for (const Index threshold :
-       {Index{kMaxStripHeight}, kKaratsubaLimbs, kKaratsubaSquareLimbs, least, least * 3 / 2,
-        Index{256}, last_size_with(96), last_size_with(94)}) {
+       {Index{kMaxStripHeight}, Index{kMaxSquareBlock}, kKaratsubaLimbs, kKaratsubaSquareLimbs,
+        least, least * 3 / 2, Index{256}, last_size_with(96), last_size_with(94)}) {
     for (Index size = threshold - 1; size <= threshold + 1; ++size) expect_square_of_ones(size);
   }
 }
