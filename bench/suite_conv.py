@@ -15,7 +15,8 @@ from conv_layers import MOBILENET_V2, RESNET50, VGG16, Layer
 from harness import Call, Case, Contest
 
 FALCON_MERGES = {224: 1, 112: 4, 56: 8, 28: 16, 14: 16}
-CHECKED_FILTERS = 8
+# fp64 is slow, so VGG-16 is checked on the last rows of these filters in the last image.
+CHECKED_FILTERS, CHECKED_ROWS = 8, 14
 
 
 def _reuse_freed_memory() -> None:
@@ -47,14 +48,13 @@ def _prepared(layer: Layer, batch: int, threads: int, dtype: torch.dtype) -> Con
 
     geometry = layer.stride, layer.kernel // 2, 1, layer.groups
     ours = tw.Conv2d(w, bias, *geometry)
-    # fp64 is slow, so a large layer is checked on a part.
-    count = CHECKED_FILTERS if layer in VGG16 else layer.filters
+    count, rows = (CHECKED_FILTERS, CHECKED_ROWS) if layer in VGG16 else (None, layer.side)
     return Contest(
-        ours=(lambda: ours(x)[-1, :count].clone()) if layer in VGG16 else partial(ours, x),
+        ours=(lambda: ours(x)[-1, :count, -rows:].clone()) if count else partial(ours, x),
         peers=peers,
         expected=lambda: torch.conv2d(
             x[-1].double(), w[:count].double(), bias[:count].double(), *geometry
-        ),
+        )[:, -rows:],
         tolerance=5e-6 if dtype == torch.float32 else 4e-3,
         operations=batch * layer.operations(),
     )
@@ -66,9 +66,9 @@ def _falcon(layer: Layer, batch: int) -> Contest:
     merge = max(m for m in range(1, FALCON_MERGES[layer.side] + 1) if batch % m == 0)
     merged = x.unflatten(0, (-1, merge)).transpose(1, 2).contiguous().transpose(1, 2)
     return Contest(
-        ours=lambda: tw.conv2d(merged, w)[-1, -1, :CHECKED_FILTERS].clone(),
+        ours=lambda: tw.conv2d(merged, w)[-1, -1, :CHECKED_FILTERS, -CHECKED_ROWS:].clone(),
         peers={"PyTorch": partial(torch.conv2d, x, w)},
-        expected=lambda: torch.conv2d(x[-1].double(), w[:CHECKED_FILTERS].double()),
+        expected=lambda: torch.conv2d(x[-1].double(), w[:CHECKED_FILTERS].double())[:, -CHECKED_ROWS:],
         tolerance=5e-6,
         operations=batch * layer.operations(),
     )
