@@ -66,6 +66,8 @@ struct Head {
   Index rows_panel, rows_line;
   const std::byte* twiddles;  ///< A panel for each vector of columns.
   Index in_wrap, in_leg;
+  /// If not null, `count` lines each of later input and output, which are prefetched.
+  Lines next_in, next_out;
 };
 using HeadKernel = void (*)(const Head&);
 
@@ -93,6 +95,8 @@ struct Transfer {
   Index imaginary;  ///< From an element's real part to its imaginary part.
   std::byte* panels;
   Index panel_bytes;
+  /// If not 0, contiguous lines prefetch what lies this far on.
+  Index ahead = 0;
   /// If not null, a scatter of a single panel multiplies by these twiddles, as in `Turn`.
   const std::byte* twiddles = nullptr;
   const std::byte* coarse = nullptr;

@@ -47,9 +47,9 @@ LaneBatch::LaneBatch(Planner& planner, const Problem& problem)
   // An odd number of cache lines puts the same point of each slot in another set of the cache.
   slot_bytes_ = round_up(fft_.panel_bytes() + machine_.point, kCacheLineBytes) | kCacheLineBytes;
   if (fft_.direct() != nullptr) slot_bytes_ = greater(slot_bytes_, fft_.work_bytes());
-  spare_bytes_ = greater(fft_.work_bytes(), slot_bytes_);
-
   group_ = panels_in_group(machine_, problem, slot_bytes_);
+  together_ = std::clamp<Index>(cpu_info().l1_bytes / 4 / slot_bytes_, 1, group_);
+  spare_bytes_ = together_ * greater(fft_.work_bytes(), slot_bytes_);
 }
 
 std::string LaneBatch::describe() const {
@@ -66,6 +66,8 @@ Transfer LaneBatch::transfer(Lines lines, Index count, bool is_input, std::byte*
     job.lines.step *= 2;
   }
   job.real = real && !halved_;
+  if (problem_.far && group_ * slot_bytes_ <= cpu_info().l2_bytes / 4)
+    job.ahead = grain() * lines.pitch;
   return job;
 }
 
@@ -79,15 +81,24 @@ Port LaneBatch::port(const Transfer& transfer) const {
   return {lines.data, lines.step, machine_.point, true};
 }
 
-void LaneBatch::prepare(std::byte* panel) const {
-  if (problem_.form != Form::to_real) return;
-  if (!untangle_) return halve_constant_term(machine_, panel, machine_.lanes);
-  machine_.panels->untangle_panel(untangle_->job(panel, panel, {1, problem_.length / 4 + 1}));
-}
-
-void LaneBatch::conclude(std::byte* panel) const {
-  if (problem_.form != Form::from_real || !untangle_) return;
-  machine_.panels->untangle_panel(untangle_->job(panel, panel, {1, problem_.length / 4 + 1}));
+void LaneBatch::transform_slots(std::byte* slots, Index panels, std::byte* spare) const {
+  const auto untangle = [&](Index first, Index count) {
+    Untangle job = untangle_->job(nullptr, nullptr, {1, problem_.length / 4 + 1});
+    for (Index index = first; index < first + count; ++index) {
+      job.in = job.out = slots + index * slot_bytes_;
+      machine_.panels->untangle_panel(job);
+    }
+  };
+  for (Index first = 0; first < panels; first += together_) {
+    const Index count = lesser(together_, panels - first);
+    if (problem_.form == Form::to_real && halved_) untangle(first, count);
+    for (Index index = first; problem_.form == Form::to_real && !halved_ && index < first + count;
+         ++index) {
+      halve_constant_term(machine_, slots + index * slot_bytes_, machine_.lanes);
+    }
+    fft_.run(slots + first * slot_bytes_, slot_bytes_, count, spare);
+    if (problem_.form == Form::from_real && halved_) untangle(first, count);
+  }
 }
 
 void LaneBatch::run_twiddled(Lines in, Lines out, Index count, std::byte* scratch,
@@ -95,6 +106,15 @@ void LaneBatch::run_twiddled(Lines in, Lines out, Index count, std::byte* scratc
   const Index lanes = machine_.lanes;
   std::byte* spare = scratch + group_ * slot_bytes_;
   const Passes* passes = fft_.direct();
+  const auto scatter_panel = [&](std::byte* panel, Index line) {
+    Transfer target = transfer(out.from(line), lesser(count - line, lanes), false, panel);
+    if (grid != nullptr) {
+      target.twiddles = grid->fine();
+      target.coarse = grid->coarse(first_column + line, spare + spare_bytes_);
+      target.ahead = 0;
+    }
+    machine_.panels->scatter(target);
+  };
   for (Index line = 0, lines = 0; line < count; line += lines) {
     // A last panel that is not full goes by itself, so that the others can be ports.
     lines = lesser(count - line, group_ * lanes);
@@ -102,32 +122,23 @@ void LaneBatch::run_twiddled(Lines in, Lines out, Index count, std::byte* scratc
     const Index panels = ceil_div(lines, lanes);
     const Transfer source = transfer(in.from(line), lines, true, scratch);
     const Transfer target = transfer(out.from(line), lines, false, scratch);
-    const bool from_port = is_port(source);
-    if (from_port && grid == nullptr && is_port(target)) {
+    if (!is_port(source)) {
+      machine_.panels->gather(source);
+      transform_slots(scratch, panels, spare);
+      if (grid == nullptr) machine_.panels->scatter(target);
+      for (Index index = 0; grid != nullptr && index < panels; ++index) {
+        scatter_panel(scratch + index * slot_bytes_, line + index * lanes);
+      }
+    } else if (grid == nullptr && is_port(target)) {
       passes->run(port(source), port(target), panels, scratch);
-      continue;
-    }
-    from_port ? passes->start(port(source), panels, scratch) : machine_.panels->gather(source);
-    const bool scatter_each = from_port || grid != nullptr;
-    for (Index index = 0; index < panels; ++index) {
-      std::byte* panel = from_port ? spare : scratch + index * slot_bytes_;
-      if (from_port) {
-        passes->finish(scratch + index * passes->work_bytes(), {panel, machine_.point, 0, false},
+    } else {
+      passes->start(port(source), panels, scratch);
+      for (Index index = 0; index < panels; ++index) {
+        passes->finish(scratch + index * passes->work_bytes(), {spare, machine_.point, 0, false},
                        1);
-      } else {
-        prepare(panel);
-        fft_.run(panel, spare);
-        conclude(panel);
+        scatter_panel(spare, line + index * lanes);
       }
-      if (!scatter_each) continue;
-      Transfer one = transfer(out.from(line + index * lanes), lesser(lines, lanes), false, panel);
-      if (grid != nullptr) {
-        one.twiddles = grid->fine();
-        one.coarse = grid->coarse(first_column + line + index * lanes, spare + spare_bytes_);
-      }
-      machine_.panels->scatter(one);
     }
-    if (!scatter_each) machine_.panels->scatter(target);
   }
 }
 

@@ -29,15 +29,15 @@ class LaneBatch final : public Transform {
   Transfer transfer(Lines lines, Index count, bool is_input, std::byte* panels) const;
   bool is_port(const Transfer& transfer) const;
   Port port(const Transfer& transfer) const;
-  void prepare(std::byte* panel) const;
-  void conclude(std::byte* panel) const;
+  void transform_slots(std::byte* slots, Index panels, std::byte* spare) const;
 
   Machine machine_;
   Problem problem_;
   bool halved_;  ///< Whether real lines are read as half as many pairs.
   PanelFft fft_;
   std::optional<UntangleTable> untangle_;
-  Index slot_bytes_, spare_bytes_, group_;
+  Index slot_bytes_, spare_bytes_;
+  Index group_, together_;  ///< The panels that are moved at a time, and transformed at a time.
 };
 
 /// How many panels of that size are best read and written together.

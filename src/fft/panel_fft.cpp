@@ -104,13 +104,19 @@ void PanelFft::run_rader(std::byte* panel, std::byte* work) const {
   std::memcpy(panel, total, machine_.point);
 }
 
-void PanelFft::run(std::byte* panel, std::byte* work) const {
-  const Index filled = greater(length_, choice_.inner_length);
-  if (inputs_ < filled) {
-    std::memset(panel + inputs_ * machine_.point, 0, (filled - inputs_) * machine_.point);
+void PanelFft::run(std::byte* panels, Index next, Index count, std::byte* work) const {
+  const Index point = machine_.point, zeros = greater(length_, choice_.inner_length) - inputs_;
+  for (Index index = 0; index < count; ++index) {
+    std::byte* panel = panels + index * next;
+    if (zeros > 0) std::memset(panel + inputs_ * point, 0, zeros * point);
+    if (choice_.method == PanelChoice::rader) run_rader(panel, work);
+    if (choice_.method == PanelChoice::bluestein) run_bluestein(panel, work);
   }
-  if (choice_.method == PanelChoice::rader) return run_rader(panel, work);
-  if (!back_) return passes_.run_in_place(panel, work);
+  const Port all{panels, point, next, false};
+  if (choice_.method == PanelChoice::passes) passes_.run(all, all, count, work);
+}
+
+void PanelFft::run_bluestein(std::byte* panel, std::byte* work) const {
   const auto multiply = machine_.panels->multiply_shared;
   multiply(panel, chirp_.data(), inputs_);
   passes_.run_in_place(panel, work);

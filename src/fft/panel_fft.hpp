@@ -24,13 +24,15 @@ class PanelFft {
   Index work_bytes() const;
   std::string describe() const;
 
-  void run(std::byte* panel, std::byte* work) const;
+  /// Transforms `count` panels in place, with as many work areas.
+  void run(std::byte* panels, Index next, Index count, std::byte* work) const;
 
  private:
   void prepare_rader(TableMemory& memory, int sign);
   void prepare_bluestein(Planner& planner, int sign);
   void transform_filter();
   void run_rader(std::byte* panel, std::byte* work) const;
+  void run_bluestein(std::byte* panel, std::byte* work) const;
 
   Machine machine_;
   Index length_, inputs_, outputs_;

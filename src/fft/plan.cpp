@@ -95,8 +95,7 @@ TransformPointer transform_for(Planner& planner, const Request& request, const P
          request.orthogonalize.value_or(false)});
   }
   if (request.split != 0) return std::make_unique<FourStep>(planner, problem, request.split);
-  const bool mirrored = request.kind == FftKind::complex && problem.form == Form::from_real;
-  return mirrored ? make_mirrored(planner, problem) : planner.build(problem);
+  return planner.build(problem);
 }
 
 }  // namespace
@@ -135,6 +134,7 @@ class FftPlan::Impl {
     std::byte* const places[kPlaces] = {static_cast<std::byte*>(const_cast<void*>(input)),
                                         scratch.data(), static_cast<std::byte*>(output)};
     for (const Phase& phase : phases_) phase.run(places, {scratch.data() + copy_bytes_, workers});
+    if (!mirrored_axes_.empty()) mirror_spectrum({output, output_}, mirrored_axes_, real_axis_);
   }
 
   Index workspace_bytes() const { return workspace_bytes(workers_for(nanoseconds_)); }
@@ -174,8 +174,14 @@ class FftPlan::Impl {
 
   void plan_steps(const Request& request) {
     Planner planner(is_single(input_.dtype), active_isa());
-    const Layout* const layouts[kPlaces] = {&read_, &copy_, &output_};
     const std::vector<int> order = axis_order(request, output_);
+    Layout computed = output_;
+    if (request.kind == FftKind::complex && !is_complex(input_.dtype)) {
+      mirrored_axes_ = request.axes;
+      real_axis_ = static_cast<int>(request.axes[order[0]]);
+      computed.shape[real_axis_] = computed.shape[real_axis_] / 2 + 1;
+    }
+    const Layout* const layouts[kPlaces] = {&read_, &copy_, &computed};
     const int slab_axis = outermost_axis(output_);
     const bool thick =
         output_.size() * size_of(output_.dtype) / output_.shape[slab_axis] >= kMinSlabBytes;
@@ -219,6 +225,8 @@ class FftPlan::Impl {
   Layout copy_;
   bool in_place_, copies_input_ = false;
   Index copy_bytes_ = 0, table_bytes_ = 0;
+  Dims mirrored_axes_;  ///< Of a real input's whole spectrum, of which half is computed.
+  int real_axis_ = 0;
   double nanoseconds_ = 0;
   std::vector<Phase> phases_;
 };

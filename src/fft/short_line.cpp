@@ -13,6 +13,7 @@ class ShortLine final : public Transform {
         p_(p),
         q_(problem.length / p),
         inverse_(problem.sign > 0),
+        from_memory_(problem.far && problem.length * machine_.pair <= cpu_info().l2_bytes / 8),
         columns_(planner.passes(q_, problem.sign)),
         rows_(planner.passes(p_, problem.sign, problem.scale)),
         head_(planner.head(problem, q_)),
@@ -28,8 +29,10 @@ class ShortLine final : public Transform {
     for (Index line = 0; line < count; line += grain_) {
       const Index lines = lesser(grain_, count - line), step = p_ * machine_.pair;
       if (head_ != nullptr) {
+        const bool more = from_memory_ && line + 2 * lines <= count;
         head_({in.from(line), lines, p_, rows, rows_panel_, rows_line_, twiddles_.data(),
-               inverse_ ? q_ * step : 0, inverse_ ? -step : step});
+               inverse_ ? q_ * step : 0, inverse_ ? -step : step,
+               more ? in.from(line + lines) : Lines{}, more ? out.from(line + lines) : Lines{}});
       } else {
         each_panel(p_, workers, [&](Index panel, Index column, std::byte* work) {
           first_stage(in.from(line), lines, panel, column, rows, work);
@@ -90,7 +93,7 @@ class ShortLine final : public Transform {
 
   Machine machine_;
   Index p_, q_;
-  bool inverse_;
+  bool inverse_, from_memory_;
   Passes columns_, rows_;
   HeadKernel head_;
   Index rows_panel_, rows_line_, grain_, work_bytes_;

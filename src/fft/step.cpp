@@ -3,41 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "fft/staged.hpp"
-
 namespace tilewright::fourier {
 namespace {
 
 constexpr double kCyclesPerNanosecond = 4;
-
-template <class T>
-class Mirrored final : public Transform {
- public:
-  Mirrored(Planner& planner, const Problem& problem)
-      : inner_(planner.build(problem)), length_(problem.length) {}
-
-  void run(Lines in, Lines out, Index count, Team team) const override {
-    for (Index first = 0; first < count; first += grain()) {
-      const Index lines = lesser(grain(), count - first);
-      inner_->run(in.from(first), out.from(first), lines, team);
-      for (Index line = first; line < first + lines; ++line) {
-        const Strided<T> spectrum{out.from(line).data, out.step};
-        for (Index k = 1, mirror = length_ - 1; k < mirror; ++k, --mirror) {
-          spectrum[mirror] = spectrum[k];
-          spectrum.im(mirror) = -spectrum.im(k);
-        }
-      }
-    }
-  }
-  Index scratch_bytes(int workers) const override { return inner_->scratch_bytes(workers); }
-  Index grain() const override { return inner_->grain(); }
-  bool threaded() const override { return inner_->threaded(); }
-  std::string describe() const override { return "mirrored, " + inner_->describe(); }
-
- private:
-  TransformPointer inner_;
-  Index length_;
-};
 
 Index byte_stride(const Layout& layout, int axis) {
   return (layout.shape[axis] > 1 ? layout.strides[axis] : 1) * size_of(layout.dtype);
@@ -48,46 +17,74 @@ Access access_of(Index step, Index pitch, Index element) {
 }
 
 template <int Bytes>
-void copy_elements(const std::byte* from, std::byte* to, const AxisLoop::Axis& axis) {
-  for (Index j = 0; j < axis.extent; ++j) std::memcpy(to + j * axis.out, from + j * axis.in, Bytes);
+void copy_row(const std::byte* from, std::byte* to, AxisLoop::Axis row) {
+  if (row.in == Bytes && row.out == Bytes) {
+    std::memcpy(to, from, row.extent * Bytes);
+  } else {
+    for (Index j = 0; j < row.extent; ++j) std::memcpy(to + j * row.out, from + j * row.in, Bytes);
+  }
+}
+
+template <class T>
+void conjugate_row(const std::byte* from, std::byte* to, AxisLoop::Axis row) {
+  for (Index j = 0; j < row.extent; ++j) {
+    const T* source = reinterpret_cast<const T*>(from + j * row.in);
+    const T conjugate[2] = {source[0], -source[1]};
+    std::memcpy(to + j * row.out, conjugate, sizeof conjugate);
+  }
+}
+
+void copy_rows(const View& from, const MutableView& to,
+               void (*copy)(const std::byte*, std::byte*, AxisLoop::Axis)) {
+  if (to.empty()) return;
+  AxisLoop rows(from, to, -1);
+  const AxisLoop::Axis row = rows.axes().empty() ? AxisLoop::Axis{1, 0, 0} : rows.take(0);
+  const Team team{nullptr, workers_for(0.05 * to.size() * size_of(to.dtype))};
+  share(rows.count(), 1, team, 0, [&](Range part, std::byte* /*scratch*/) {
+    for (Index index = part.begin; index < part.end; ++index) {
+      const AxisLoop::Axis offset = rows.offsets(index);
+      copy(static_cast<const std::byte*>(from.data) + offset.in,
+           static_cast<std::byte*>(to.data) + offset.out, row);
+    }
+  });
 }
 
 }  // namespace
 
 AxisLoop::AxisLoop(const Layout& in, const Layout& out, int skipped) {
-  std::vector<Axis> all;
   for (int axis = 0; axis < out.rank(); ++axis) {
     if (axis == skipped || out.shape[axis] == 1) continue;
-    all.push_back({out.shape[axis], byte_stride(in, axis), byte_stride(out, axis)});
+    const Axis added{out.shape[axis], byte_stride(in, axis), byte_stride(out, axis)};
+    std::size_t place = size_++;
+    for (; place > 0 && std::abs(axes_[place - 1].out) > std::abs(added.out); --place) {
+      axes_[place] = axes_[place - 1];
+    }
+    axes_[place] = added;
   }
-  std::sort(all.begin(), all.end(),
-            [](const Axis& a, const Axis& b) { return std::abs(a.out) < std::abs(b.out); });
-  for (const Axis& axis : all) {
-    Axis* inner = axes_.empty() ? nullptr : &axes_.back();
-    if (inner != nullptr && axis.in == inner->extent * inner->in &&
-        axis.out == inner->extent * inner->out) {
-      inner->extent *= axis.extent;
-    } else {
-      axes_.push_back(axis);
+  for (std::size_t outer = size_; outer-- > 1;) {
+    Axis& inner = axes_[outer - 1];
+    if (axes_[outer].in == inner.extent * inner.in &&
+        axes_[outer].out == inner.extent * inner.out) {
+      inner.extent *= take(outer).extent;
     }
   }
 }
 
 AxisLoop::Axis AxisLoop::take(std::size_t axis) {
   const Axis taken = axes_[axis];
-  axes_.erase(axes_.begin() + axis);
+  std::copy(axes_ + axis + 1, axes_ + size_--, axes_ + axis);
   return taken;
 }
 
 Index AxisLoop::count() const {
   Index product = 1;
-  for (const Axis& axis : axes_) product *= axis.extent;
+  for (const Axis& axis : axes()) product *= axis.extent;
   return product;
 }
 
 AxisLoop::Axis AxisLoop::offsets(Index index) const {
   Axis sum{1, 0, 0};
-  for (const Axis& axis : axes_) {
+  for (const Axis& axis : axes()) {
     sum.in += index % axis.extent * axis.in;
     sum.out += index % axis.extent * axis.out;
     index /= axis.extent;
@@ -108,7 +105,7 @@ Step::Step(Planner& planner, const Layout& in, const Layout& out, int axis, cons
     return batch;
   };
   const Index lines = outer_.count();
-  const auto& axes = outer_.axes();
+  const auto axes = outer_.axes();
   std::size_t best = 0;
   double cycles = planner.choose(with_lines(axes.empty() ? lines_ : axes[0])).cycles;
   for (std::size_t other = 1; other < axes.size(); ++other) {
@@ -158,31 +155,35 @@ std::string Step::describe() const {
 }
 
 void copy_array(const View& from, const MutableView& to) {
-  if (to.empty()) return;
   const Index element = size_of(to.dtype);
-  AxisLoop rows(from, to, -1);
-  const AxisLoop::Axis row = rows.axes().empty() ? AxisLoop::Axis{1, 0, 0} : rows.take(0);
-  const auto copy_row = element == 4   ? copy_elements<4>
-                        : element == 8 ? copy_elements<8>
-                                       : copy_elements<16>;
-  const Team team{nullptr, workers_for(0.05 * to.size() * element)};
-  share(rows.count(), 1, team, 0, [&](Range part, std::byte* /*scratch*/) {
-    for (Index index = part.begin; index < part.end; ++index) {
-      const AxisLoop::Axis offset = rows.offsets(index);
-      const std::byte* source = static_cast<const std::byte*>(from.data) + offset.in;
-      std::byte* target = static_cast<std::byte*>(to.data) + offset.out;
-      if (row.in == element && row.out == element) {
-        std::memcpy(target, source, row.extent * element);
-      } else {
-        copy_row(source, target, row);
-      }
-    }
-  });
+  copy_rows(from, to, element == 4 ? copy_row<4> : element == 8 ? copy_row<8> : copy_row<16>);
 }
 
-TransformPointer make_mirrored(Planner& planner, const Problem& problem) {
-  if (planner.machine.single) return std::make_unique<Mirrored<float>>(planner, problem);
-  return std::make_unique<Mirrored<double>>(planner, problem);
+void mirror_spectrum(const MutableView& spectrum, const Dims& axes, int real_axis) {
+  // Frequency 0 is its own mirror image and the others reverse, so each axis makes two blocks.
+  for (unsigned block = 0; block < 1U << axes.size(); ++block) {
+    View from = spectrum;
+    MutableView to = spectrum;
+    Index from_offset = 0, to_offset = 0;
+    for (int index = 0; index < axes.size(); ++index) {
+      const auto axis = static_cast<int>(axes[index]);
+      const Index length = spectrum.shape[axis], stride = spectrum.strides[axis];
+      if ((block >> index & 1) == 0) {
+        to.shape[axis] = axis == real_axis ? 0 : 1;
+        continue;
+      }
+      const Index first = axis == real_axis ? length / 2 + 1 : 1;
+      to.shape[axis] = length - first;
+      to_offset += first * stride;
+      from_offset += (length - first) * stride;
+      from.strides[axis] = -stride;
+    }
+    if (to.empty()) continue;
+    from.shape = to.shape;
+    from.data = static_cast<std::byte*>(spectrum.data) + from_offset * size_of(spectrum.dtype);
+    to.data = static_cast<std::byte*>(spectrum.data) + to_offset * size_of(spectrum.dtype);
+    copy_rows(from, to, to.dtype == DType::c64 ? conjugate_row<float> : conjugate_row<double>);
+  }
 }
 
 }  // namespace tilewright::fourier

@@ -16,14 +16,15 @@ class AxisLoop {
   /// All axes but `skipped`, with the extents of `out`, merged where both arrays allow.
   AxisLoop(const Layout& in, const Layout& out, int skipped);
 
-  const std::vector<Axis>& axes() const { return axes_; }
+  std::span<const Axis> axes() const { return {axes_, size_}; }
   Axis take(std::size_t axis);
   Index count() const;
   /// The offsets of an index, in bytes.
   Axis offsets(Index index) const;
 
  private:
-  std::vector<Axis> axes_;  ///< The smallest stride first.
+  Axis axes_[kMaxRank] = {};  ///< The smallest stride first.
+  std::size_t size_ = 0;
 };
 
 class Step {
@@ -56,7 +57,7 @@ class Step {
 /// Copies an array to another of the same shape and type.
 void copy_array(const View& from, const MutableView& to);
 
-/// Completes the spectra of real lines with their negative frequencies.
-TransformPointer make_mirrored(Planner& planner, const Problem& problem);
+/// Completes the spectrum of a real array, of which `real_axis` has its first n/2 + 1 values.
+void mirror_spectrum(const MutableView& spectrum, const Dims& axes, int real_axis);
 
 }  // namespace tilewright::fourier

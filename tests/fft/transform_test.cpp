@@ -118,7 +118,7 @@ TEST_P(Fft, LargerRandomShapesStridesAndOptions) { check_random_problems(100, 50
 
 TEST_P(Fft, EachAlgorithmOnEachForm) {
   for (const bool single : {true, false}) {
-    for (const Index n : {256, 360, 17 * 19, 257, 2 * 131}) {
+    for (const Index n : {256, 336, 1024, 360, 17 * 19, 257, 2 * 131}) {
       for (const FftKind kind :
            {FftKind::complex, FftKind::real_to_complex, FftKind::complex_to_real}) {
         const FftOptions options{.kind = kind, .inverse = single, .axes = {0}, .lengths = {n}};
@@ -130,10 +130,10 @@ TEST_P(Fft, EachAlgorithmOnEachForm) {
 
 TEST_P(Fft, EveryRadixOnColumns) {
   for (Index radix = 2; radix <= 17; ++radix) {
-    const bool single = radix % 2 == 0;
     const FftOptions options{.inverse = radix % 3 == 0, .axes = {0}, .lengths = {radix * radix}};
-    EXPECT_TRUE(
-        transforms_right(input_type(FftKind::complex, single), {radix * radix, 17}, options));
+    for (const DType dtype : {DType::c64, DType::c128}) {
+      EXPECT_TRUE(transforms_right(dtype, {radix * radix, 17}, options));
+    }
   }
 }
 

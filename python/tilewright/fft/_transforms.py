@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tilewright import _core
-from tilewright.fft._arguments import Kind, as_floating, integers, worker_count
+from tilewright.fft._arguments import MAX_RANK, Kind, as_floating, integers, worker_count
 
 Function = Callable[..., Any]
 Sizes = tuple[int, ...]
@@ -96,6 +96,8 @@ def _refuse_plan() -> None:
 
 
 def along_axis(name: str, kind: int, inverse: bool) -> Function:
+    ready = "FD" if kind == Kind.COMPLEX_TO_REAL else "fdFD"
+
     def function(
         x: Any,
         n: int | None = None,
@@ -109,6 +111,17 @@ def along_axis(name: str, kind: int, inverse: bool) -> Function:
     ) -> Any:
         if plan is not None:
             _refuse_plan()
+        # The commonest call needs no conversions, and for short lines they would take longest.
+        if (
+            type(x) is np.ndarray
+            and x.dtype.char in ready
+            and 0 < x.ndim <= MAX_RANK
+            and axis == -1
+        ):
+            lengths = () if n is None else (n,)
+            return _core.fft(
+                x, out, kind, inverse, lengths, (-1,), norm, worker_count(workers), 2, None
+            )
         x = as_floating(x)
         return _transform(x, out, kind, inverse, _one_axis(x, n, axis), (axis,), norm, workers)
 

@@ -1,6 +1,6 @@
 """The three operators behind `torch.fft`. PyTorch's autograd lies above them."""
 
-from collections.abc import Sequence
+import functools
 from typing import Any
 
 import torch
@@ -12,23 +12,53 @@ from tilewright.torch._routing import Declined, overrides
 
 _HAS_MKL = torch.backends.mkl.is_available()
 
+_RESULT_TYPES = {
+    (kind, given): result
+    for real, pair in [(torch.float32, torch.complex64), (torch.float64, torch.complex128)]
+    for kind, given, result in [
+        (Kind.COMPLEX, pair, pair),
+        (Kind.COMPLEX, real, pair),
+        (Kind.REAL_TO_COMPLEX, real, pair),
+        (Kind.COMPLEX_TO_REAL, pair, real),
+    ]
+}
+
 # For each direction, the norms that divide by 1, by √n and by n.
 _NORMS = {False: ("backward", "ortho", "forward"), True: ("forward", "ortho", "backward")}
 
 
-def _result_strides(x: Tensor, shape: list[int], dims: Sequence[int], kind: int) -> list[int]:
+Sizes = tuple[int, ...]
+
+
+def _result_strides(input_strides: Sizes, shape: list[int], dims: Sizes, kind: int) -> Sizes:
     """PyTorch's own layout, on which compiled graphs rely. With MKL, transformed axes go last."""
 
     def outer_first(axes: Any) -> list[int]:
-        return sorted(axes, key=x.stride, reverse=True)
+        return sorted(axes, key=input_strides.__getitem__, reverse=True)
 
+    every = range(len(shape))
     transformed = outer_first(dims) if kind == Kind.COMPLEX else [*outer_first(dims[:-1]), dims[-1]]
-    order = outer_first(axis for axis in range(x.ndim) if axis not in dims) + transformed
-    strides, stride = [0] * x.ndim, 1
-    for axis in reversed(order if _HAS_MKL else range(x.ndim)):
+    order = outer_first(axis for axis in every if axis not in dims) + transformed
+    strides, stride = [0] * len(shape), 1
+    for axis in reversed(order if _HAS_MKL else every):
         strides[axis] = stride
         stride *= shape[axis]
-    return strides
+    return tuple(strides)
+
+
+@functools.lru_cache(maxsize=256)
+def _sizes(
+    input_shape: Sizes, strides: Sizes, dims: Sizes, kind: int, last_length: int | None
+) -> tuple[Sizes, Sizes, Sizes]:
+    """The transform's lengths, and the result's shape and strides."""
+    if not dims or min(dims) < 0 or max(dims) >= len(input_shape) or 0 in input_shape:
+        raise Declined("no data or no valid axes")
+    shape, lengths = list(input_shape), [input_shape[axis] for axis in dims]
+    if last_length is not None:
+        shape[dims[-1]] = lengths[-1] = max(last_length, 0)
+    if kind == Kind.REAL_TO_COMPLEX:
+        shape[dims[-1]] = lengths[-1] // 2 + 1
+    return tuple(lengths), tuple(shape), _result_strides(strides, shape, dims, kind)
 
 
 def _transform(
@@ -36,26 +66,22 @@ def _transform(
     out: Tensor | None,
     kind: int,
     inverse: bool,
-    dims: Sequence[int],
+    dim: list[int],
     normalization: int,
     last_length: int | None = None,
 ) -> Any:
-    if x.dtype not in (torch.float32, torch.float64, torch.complex64, torch.complex128):
+    dtype = _RESULT_TYPES.get((kind, x.dtype))
+    if dtype is None:
         raise Declined(f"type {x.dtype}")
-    if not dims or min(dims) < 0 or max(dims) >= x.ndim or x.numel() == 0:
-        raise Declined("no data or no valid axes")
     if normalization not in (0, 1, 2):
         raise ValueError
-    shape, lengths = list(x.shape), [x.shape[axis] for axis in dims]
-    if last_length is not None:
-        shape[dims[-1]] = lengths[-1] = max(last_length, 0)
-    if kind == Kind.REAL_TO_COMPLEX:
-        shape[dims[-1]] = lengths[-1] // 2 + 1
+    dims = tuple(dim)
+    lengths, shape, strides = _sizes(x.shape, x.stride(), dims, kind, last_length)
     if out is None:
-        dtype = x.dtype.to_real() if kind == Kind.COMPLEX_TO_REAL else x.dtype.to_complex()
-        out = x.new_empty_strided(shape, _result_strides(x, shape, dims, kind), dtype=dtype)
-    norm = _NORMS[inverse][normalization]
-    return _core.fft(x, out, kind, inverse, tuple(lengths), tuple(dims), norm, 0, 2, None)
+        out = x.new_empty_strided(shape, strides, dtype=dtype)
+    return _core.fft(
+        x, out, kind, inverse, lengths, dims, _NORMS[inverse][normalization], 0, 2, None
+    )
 
 
 @overrides("_fft_c2c", "_fft_c2c.out")

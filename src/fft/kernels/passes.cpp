@@ -79,6 +79,12 @@ void run_head(const Head& given) {
       const Index column = lesser(next, head.columns - kWidth), leg = recomputed(head.in_leg);
       const std::byte* in = head.in.from(line).data + column * 2 * sizeof(T);
       const std::byte* legs = in + head.in_wrap;
+      if (head.next_in.data != nullptr) {
+        TW_UNROLL for (Index offset = 0; offset < Radix * kPointBytes; offset += kCacheLineBytes) {
+          prefetch_far(head.next_in.from(line).data, column * Radix * 2 * sizeof(T) + offset);
+          prefetch_far(head.next_out.from(line).data, column * Radix * 2 * sizeof(T) + offset);
+        }
+      }
       Complex<T> points[Radix];
       untwiddled_butterfly<Radix, T>(
           [&](int j) TW_INLINE_LAMBDA { return load_pairs<T>(j == 0 ? in : legs + j * leg); },

@@ -97,10 +97,17 @@ struct Transfers {
     }
   }
 
+  TW_INLINE static void prefetch_lines(const Transfer& job, Index offset) {
+    if (job.ahead == 0 || offset % kCacheLineBytes != 0) return;
+    for (Index line = 0; line < kWidth; ++line) {
+      prefetch_far(job.lines.data, job.ahead + line * job.lines.pitch + offset);
+    }
+  }
+
   /// Transposes the elements of one panel's lines that fill whole squares, and returns how many.
   /// Lanes past the last line repeat it.
   template <bool Real>
-  static Index gather_rows(const Transfer job) {
+  TW_INLINE static Index gather_rows(const Transfer& job) {
     constexpr int kElements = Real ? kSide : kSide / 2;
     const std::byte* rows[kWidth];
     TW_UNROLL for (int lane = 0; lane < kWidth; ++lane) {
@@ -108,6 +115,7 @@ struct Transfers {
     }
     Index j = 0;
     for (Index offset = 0; j + kElements <= job.length; j += kElements, offset += kSide * kScalar) {
+      prefetch_lines(job, offset);
       Vec<T> vectors[kSide];
       load_transposed(vectors, [&](int lane) TW_INLINE_LAMBDA { return rows[lane] + offset; });
       TW_UNROLL for (int i = 0; i < kElements; ++i) {
@@ -121,7 +129,7 @@ struct Transfers {
 
   /// The reverse. Lanes past the last line go to a dump.
   template <bool Real, bool Twiddled>
-  static Index scatter_rows(const Transfer job) {
+  TW_INLINE static Index scatter_rows(const Transfer& job) {
     constexpr int kElements = Real ? kSide : kSide / 2;
     const auto run = [&](auto address_of) TW_INLINE_LAMBDA {
       Index j = 0;
@@ -136,7 +144,9 @@ struct Transfers {
           vectors[Real ? i : 2 * i] = point.re;
           if constexpr (!Real) vectors[2 * i + 1] = point.im;
         }
-        std::byte* first = job.lines.data + j * (Real ? 1 : 2) * kScalar;
+        const Index offset = j * (Real ? 1 : 2) * kScalar;
+        prefetch_lines(job, offset);
+        std::byte* first = job.lines.data + offset;
         store_transposed(vectors, [&](int lane) TW_INLINE_LAMBDA {
           return address_of(first, pair_in_lane<T>(lane));
         });
@@ -173,7 +183,8 @@ struct Transfers {
     return job;
   }
 
-  static void gather(const Transfer& all) {
+  static void gather(const Transfer& given) {
+    const Transfer all = given;
     const bool by_rows = packed(all, all.lines.step);
     if (!by_rows && all.lines.pitch == kScalar) return gather_columns<true>(all);
     if (!by_rows && packed(all, all.lines.pitch)) return gather_columns<false>(all);
@@ -191,14 +202,15 @@ struct Transfers {
     }
   }
 
-  static void apply_twiddles(const Transfer& job, Index first) {
+  TW_INLINE static void apply_twiddles(const Transfer& job, Index first) {
     for (Index j = first; j < job.length; ++j) {
       std::byte* point = job.panels + j * kPointBytes;
       store_split(point, load_split<T>(point) * twiddle_at<T, true>(job.twiddles, job.coarse, j));
     }
   }
 
-  static void scatter(const Transfer& all) {
+  static void scatter(const Transfer& given) {
+    const Transfer all = given;
     const bool by_rows = packed(all, all.lines.step), twiddled = all.twiddles != nullptr;
     if (!by_rows && all.lines.pitch == kScalar) return scatter_columns<true>(all);
     if (!by_rows && packed(all, all.lines.pitch)) {
