@@ -38,12 +38,10 @@ def fill(x: Any) -> Any:
     return x
 
 
-def fftw_plan(x: Any, out: Any, axes: tuple[int, ...], threads: int, seconds: float | None) -> Any:
+def fftw_plan(x: Any, out: Any, axes: tuple[int, ...], threads: int, effort: str) -> Any:
     if WISDOM.exists():
         pyfftw.import_wisdom(pickle.loads(WISDOM.read_bytes()))
-    plan = pyfftw.FFTW(
-        x, out, axes, flags=["FFTW_MEASURE"], threads=threads, planning_timelimit=seconds
-    )
+    plan = pyfftw.FFTW(x, out, axes, flags=[effort], threads=threads)
     WISDOM.parent.mkdir(exist_ok=True)
     WISDOM.write_bytes(pickle.dumps(pyfftw.export_wisdom()))
     return plan
@@ -64,7 +62,7 @@ def contest_on(x: Any, rank: int, ours: Call, peers: dict[str, Call]) -> Contest
 
 
 def against_libraries(
-    dtype: str, shape: tuple[int, ...], rank: int, threads: int, planning: float | None = None
+    dtype: str, shape: tuple[int, ...], rank: int, threads: int, effort: str = "FFTW_MEASURE"
 ) -> Contest:
     real, axes = dtype.startswith("float"), tuple(range(-rank, 0))
     x = pyfftw.empty_aligned(shape, dtype)
@@ -73,7 +71,7 @@ def against_libraries(
     name = "r" * real + "fft" + "n" * (rank > 1)
     ducc = ducc0.fft.r2c if real else ducc0.fft.c2c
     peers = {
-        "FFTW": fftw_plan(x, out, axes, threads, planning).execute,
+        "FFTW": fftw_plan(x, out, axes, threads, effort).execute,
         "ducc": partial(ducc, x, axes=axes, out=out, nthreads=threads),
     }
     if mkl_fft is not None:
@@ -117,9 +115,10 @@ def cases(threads: int) -> Iterator[Case]:
             headline = dtype == "complex64" and shape in ((32, 1024), (1 << 20,), (1000003,))
             make = partial(against_libraries, dtype, shape, rank, threads)
             yield Case(f"fft {dtype} {size}", make, headline)
+    # Measuring all of these would take FFTW far longer than the rest of the suite.
     for index, length in enumerate(random.Random(5).sample(range(2, 10**6), 50)):
         dtype = TYPES[index % len(TYPES)]
-        make = partial(against_libraries, dtype, (length,), 1, threads, planning=2.0)
+        make = partial(against_libraries, dtype, (length,), 1, threads, "FFTW_ESTIMATE")
         yield Case(f"fft random length, {dtype} {length}", make)
     for dtype in TYPES:
         for length in (4096, 1 << 14, 1 << 16, 10**6):

@@ -66,8 +66,9 @@ struct Head {
   Index rows_panel, rows_line;
   const std::byte* twiddles;  ///< A panel for each vector of columns.
   Index in_wrap, in_leg;
-  /// If not null, `count` lines each of later input and output, which are prefetched.
-  Lines next_in, next_out;
+  /// If its address is not null, the `count` lines that follow these are prefetched, here and in
+  /// `in`.
+  Lines out;
 };
 using HeadKernel = void (*)(const Head&);
 
@@ -117,6 +118,29 @@ struct Untangle {
   const double* rotation;
 };
 
+/// A DCT or DST as SciPy defines it.
+struct Trigonometric {
+  bool sine;
+  int type;
+  bool orthogonalize;
+};
+
+/// The step before or after the Fourier transform inside a DCT or DST.
+struct Rewrite {
+  Trigonometric kind;
+  Index length;
+  std::byte* line;
+  Index step;
+  std::byte* staged;  ///< The Fourier transform's input or output.
+  Index real_step;    ///< Between its values where they are real.
+  const std::byte* twiddles;
+};
+
+struct RewriteKernels {
+  void (*before)(const Rewrite&);
+  void (*after)(const Rewrite&);
+};
+
 inline constexpr Index kCoarseRun = 32;
 
 struct PanelKernels {
@@ -142,6 +166,7 @@ struct PanelKernels {
                      std::byte* out);
   void (*untangle_panel)(const Untangle&);
   void (*untangle_line)(const Untangle&);
+  RewriteKernels rewrite_panel, rewrite_line;
 };
 
 }  // namespace fourier

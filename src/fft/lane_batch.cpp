@@ -81,7 +81,8 @@ Port LaneBatch::port(const Transfer& transfer) const {
   return {lines.data, lines.step, machine_.point, true};
 }
 
-void LaneBatch::transform_slots(std::byte* slots, Index panels, std::byte* spare) const {
+void LaneBatch::transform_slots(std::byte* slots, Index panels) const {
+  std::byte* spare = slots + group_ * slot_bytes_;
   const auto untangle = [&](Index first, Index count) {
     Untangle job = untangle_->job(nullptr, nullptr, {1, problem_.length / 4 + 1});
     for (Index index = first; index < first + count; ++index) {
@@ -124,7 +125,7 @@ void LaneBatch::run_twiddled(Lines in, Lines out, Index count, std::byte* scratc
     const Transfer target = transfer(out.from(line), lines, false, scratch);
     if (!is_port(source)) {
       machine_.panels->gather(source);
-      transform_slots(scratch, panels, spare);
+      transform_slots(scratch, panels);
       if (grid == nullptr) machine_.panels->scatter(target);
       for (Index index = 0; grid != nullptr && index < panels; ++index) {
         scatter_panel(scratch + index * slot_bytes_, line + index * lanes);

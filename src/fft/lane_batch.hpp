@@ -25,11 +25,16 @@ class LaneBatch final : public Transform {
   Index grain() const override { return group_ * machine_.lanes; }
   std::string describe() const override;
 
+  /// Transforms up to a group of panels that lie in slots at the start of the scratch.
+  void transform_slots(std::byte* slots, Index panels) const;
+  Index slot_bytes() const { return slot_bytes_; }
+  /// From one real value in a slot to the next. If it is a point, the imaginary parts count.
+  Index real_step() const { return halved_ ? machine_.point / 2 : machine_.point; }
+
  private:
   Transfer transfer(Lines lines, Index count, bool is_input, std::byte* panels) const;
   bool is_port(const Transfer& transfer) const;
   Port port(const Transfer& transfer) const;
-  void transform_slots(std::byte* slots, Index panels, std::byte* spare) const;
 
   Machine machine_;
   Problem problem_;

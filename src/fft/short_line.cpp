@@ -29,10 +29,9 @@ class ShortLine final : public Transform {
     for (Index line = 0; line < count; line += grain_) {
       const Index lines = lesser(grain_, count - line), step = p_ * machine_.pair;
       if (head_ != nullptr) {
-        const bool more = from_memory_ && line + 2 * lines <= count;
         head_({in.from(line), lines, p_, rows, rows_panel_, rows_line_, twiddles_.data(),
                inverse_ ? q_ * step : 0, inverse_ ? -step : step,
-               more ? in.from(line + lines) : Lines{}, more ? out.from(line + lines) : Lines{}});
+               from_memory_ ? out.from(line) : Lines{}});
       } else {
         each_panel(p_, workers, [&](Index panel, Index column, std::byte* work) {
           first_stage(in.from(line), lines, panel, column, rows, work);

@@ -5,6 +5,15 @@
 namespace tilewright::fourier {
 namespace {
 
+template <class T>
+struct Strided {
+  std::byte* data;
+  Index step;
+
+  T& operator[](Index j) const { return *reinterpret_cast<T*>(data + j * step); }
+  T& im(Index j) const { return reinterpret_cast<T*>(data + j * step)[1]; }
+};
+
 /// Makes lines contiguous, and real ones of odd length complex.
 template <class T>
 class Copied final : public Staged {
@@ -34,7 +43,7 @@ class Copied final : public Staged {
     }
   }
 
-  void store(const std::byte* staged, Lines out) const override {
+  void store(std::byte* staged, Lines out) const override {
     const Strided<T> line{out.data, out.step};
     const T* from = reinterpret_cast<const T*>(staged);
     const Index outputs = problem_.outputs(), step = widened_ ? 2 : 1;

@@ -5,17 +5,6 @@
 
 namespace tilewright::fourier {
 
-/// The elements of one line.
-template <class T>
-struct Strided {
-  std::byte* data;
-  Index step;
-
-  T& operator[](Index j) const { return *reinterpret_cast<T*>(data + j * step); }
-  /// The imaginary part of a complex element.
-  T& im(Index j) const { return reinterpret_cast<T*>(data + j * step)[1]; }
-};
-
 class Staged : public Transform {
  public:
   void run(Lines in, Lines out, Index count, Team team) const final;
@@ -32,7 +21,7 @@ class Staged : public Transform {
   /// Writes the inner transform's input for the first line of `in`.
   virtual void load(Lines in, std::byte* staged) const = 0;
   /// Writes the first line of `out` from the inner transform's output.
-  virtual void store(const std::byte* staged, Lines out) const = 0;
+  virtual void store(std::byte* staged, Lines out) const = 0;
 
  private:
   TransformPointer inner_;
@@ -44,12 +33,7 @@ class Staged : public Transform {
 Problem staged_problem(const Problem& problem);
 TransformPointer make_staged(Planner& planner, const Problem& problem);
 
-/// A DCT or DST as SciPy defines it, of a problem's length and times its scale.
-struct Trigonometric {
-  bool sine;
-  int type;
-  bool orthogonalize;
-};
+/// A DCT or DST of a problem's length, times its scale.
 TransformPointer make_trigonometric(Planner& planner, const Problem& problem, Trigonometric kind);
 
 }  // namespace tilewright::fourier

@@ -1,11 +1,7 @@
 // Cosine and sine transforms, as Fourier transforms with a step before and after.
-//
-// Type 1 extends the line to a whole period. Types 2 and 3 are a real transform of the even
-// elements followed by the odd ones backwards (Makhoul). Type 4 is a complex one, of half the
-// length where that is even. A sine transform of type 2 to 4 is the cosine transform with one side
-// reversed and every other sign on the other side flipped.
-#include <numbers>
+#include <cstring>
 
+#include "fft/lane_batch.hpp"
 #include "fft/staged.hpp"
 
 namespace tilewright::fourier {
@@ -21,126 +17,126 @@ Problem inner_problem(const Problem& problem, Trigonometric kind) {
   return inner;
 }
 
-template <class T>
-class TrigonometricTransform final : public Staged {
+std::string name_of(Trigonometric kind) { return concat(kind.sine ? "DST-" : "DCT-", kind.type); }
+
+/// The two steps, on a line or on a panel.
+class Steps {
  public:
-  TrigonometricTransform(Planner& planner, const Problem& problem, Trigonometric kind)
-      : Staged(planner, inner_problem(problem, kind),
-               concat(kind.sine ? "DST-" : "DCT-", kind.type)),
-        n_(problem.length),
-        kind_(kind),
-        odd_sign_(kind.sine ? -1 : 1),
-        end_weight_(kind.orthogonalize ? std::numbers::sqrt2_v<T> : 1) {
+  Steps(Planner& planner, Index n, Trigonometric kind, const RewriteKernels& kernels,
+        Index real_step)
+      : kernels_(kernels), job_{kind, n, nullptr, 0, nullptr, real_step, nullptr} {
     if (kind.type == 1) return;
     // Each table holds weight·exp(−πi(step·j + offset)/4n).
-    const Roots roots(8 * n_, -1);
+    const Roots roots(8 * n, -1);
     const auto table = [&](Index count, Index step, Index offset, double weight) {
-      Buffer pairs = planner.memory.allocate(count, sizeof(Value));
+      Buffer pairs = planner.memory.allocate(count, planner.machine.pair);
       for (Index j = 0; j < count; ++j) {
         planner.machine.write_pair(pairs.data(), j, roots(step * j + offset) * weight);
       }
       return pairs;
     };
-    if (kind.type == 2) after_ = table(n_ / 2 + 1, 2, 0, 2);
-    if (kind.type == 3) before_ = table(n_ / 2 + 1, 2, 0, 1);
+    if (kind.type == 2) after_ = table(n / 2 + 1, 2, 0, 2);
+    if (kind.type == 3) before_ = table(n / 2 + 1, 2, 0, 1);
     if (kind.type == 4) {
-      const bool even = n_ % 2 == 0;
-      before_ = even ? table(n_ / 2, 4, 1, 1) : table(n_, 4, 0, 1);
-      after_ = even ? table(n_ / 2, 4, 0, 2) : table(n_, 2, 1, 2);
+      before_ = n % 2 == 0 ? table(n / 2, 4, 1, 1) : table(n, 4, 0, 1);
+      after_ = n % 2 == 0 ? table(n / 2, 4, 0, 2) : table(n, 2, 1, 2);
     }
+  }
+
+  void before(std::byte* line, Index step, std::byte* staged) const {
+    kernels_.before(job(line, step, staged, before_));
+  }
+  void after(std::byte* staged, std::byte* line, Index step) const {
+    kernels_.after(job(line, step, staged, after_));
   }
 
  private:
-  struct Value {
-    T re, im;
-    Value operator*(Value b) const { return {re * b.re - im * b.im, re * b.im + im * b.re}; }
-  };
-
-  Strided<T> line_of(Lines lines, bool reversed) const {
-    return reversed ? Strided<T>{lines.data + (n_ - 1) * lines.step, -lines.step}
-                    : Strided<T>{lines.data, lines.step};
+  Rewrite job(std::byte* line, Index step, std::byte* staged, const Buffer& twiddles) const {
+    return {job_.kind, job_.length, line, step, staged, job_.real_step, twiddles.data()};
   }
 
-  void load(Lines in, std::byte* staged) const override {
-    const Strided<T> x = line_of(in, kind_.sine && kind_.type > 2);
-    T* reals = reinterpret_cast<T*>(staged);
-    auto* values = reinterpret_cast<Value*>(staged);
-    const Value* twiddles = before_.data<Value>();
-    const Index n = n_;
-    if (kind_.type == 1 && kind_.sine) {
-      reals[0] = reals[n + 1] = 0;
-      for (Index j = 0; j < n; ++j) reals[2 * n + 1 - j] = -(reals[j + 1] = x[j]);
-    } else if (kind_.type == 1) {
-      reals[0] = x[0] * end_weight_;
-      reals[n - 1] = x[n - 1] * end_weight_;
-      for (Index j = 1; j < n - 1; ++j) reals[2 * n - 2 - j] = reals[j] = x[j];
-    } else if (kind_.type == 2) {
-      const T sign = odd_sign_;
-      for (Index j = 0; 2 * j < n; ++j) reals[j] = x[2 * j];
-      for (Index j = 0; 2 * j + 1 < n; ++j) reals[n - 1 - j] = sign * x[2 * j + 1];
-    } else if (kind_.type == 3) {
-      values[0] = {x[0] * end_weight_, 0};
-      for (Index k = 1; 2 * k <= n; ++k) {
-        const Value product = Value{x[k], x[n - k]} * twiddles[k];
-        values[k] = {product.re, -product.im};
-      }
-    } else if (n % 2 == 0) {
-      for (Index j = 0; 2 * j < n; ++j) values[j] = Value{x[2 * j], x[n - 1 - 2 * j]} * twiddles[j];
-    } else {
-      for (Index j = 0; j < n; ++j) {
-        const T value = 2 * j < n ? x[2 * j] : -x[2 * (n - j) - 1];
-        values[j] = {value * twiddles[j].re, value * twiddles[j].im};
-      }
-    }
-  }
-
-  void store(const std::byte* staged, Lines out) const override {
-    const Strided<T> y = line_of(out, kind_.sine && kind_.type == 2);
-    const T* reals = reinterpret_cast<const T*>(staged);
-    const auto* values = reinterpret_cast<const Value*>(staged);
-    const Value* twiddles = after_.data<Value>();
-    const Index n = n_;
-    const T sign = odd_sign_;
-    if (kind_.type == 1 && kind_.sine) {
-      for (Index k = 0; k < n; ++k) y[k] = -values[k + 1].im;
-    } else if (kind_.type == 1) {
-      for (Index k = 0; k < n; ++k) y[k] = values[k].re;
-      y[0] /= end_weight_;
-      y[n - 1] /= end_weight_;
-    } else if (kind_.type == 2) {
-      y[0] = 2 * values[0].re / end_weight_;
-      for (Index k = 1; 2 * k <= n; ++k) {
-        const Value product = values[k] * twiddles[k];
-        y[n - k] = -product.im;
-        y[k] = product.re;
-      }
-    } else if (kind_.type == 3) {
-      for (Index j = 0; 2 * j < n; ++j) y[2 * j] = reals[j];
-      for (Index j = 0; 2 * j + 1 < n; ++j) y[2 * j + 1] = sign * reals[n - 1 - j];
-    } else if (n % 2 == 0) {
-      for (Index k = 0; 2 * k < n; ++k) {
-        const Value product = values[k] * twiddles[k];
-        y[2 * k] = product.re;
-        y[n - 1 - 2 * k] = -sign * product.im;
-      }
-    } else {
-      for (Index k = 0; k < n; ++k) y[k] = (values[k] * twiddles[k]).re * (k % 2 == 0 ? 1 : sign);
-    }
-  }
-
-  Index n_;
-  Trigonometric kind_;
-  T odd_sign_, end_weight_;
+  RewriteKernels kernels_;
+  Rewrite job_;
   Buffer before_, after_;
+};
+
+class ByLines final : public Staged {
+ public:
+  ByLines(Planner& planner, const Problem& problem, Trigonometric kind)
+      : Staged(planner, inner_problem(problem, kind), name_of(kind)),
+        steps_(planner, problem.length, kind, planner.machine.panels->rewrite_line,
+               planner.machine.scalar) {}
+
+ private:
+  void load(Lines in, std::byte* staged) const override { steps_.before(in.data, in.step, staged); }
+  void store(std::byte* staged, Lines out) const override {
+    steps_.after(staged, out.data, out.step);
+  }
+
+  Steps steps_;
+};
+
+class ByPanels final : public Transform {
+ public:
+  ByPanels(Planner& planner, const Problem& problem, Trigonometric kind)
+      : machine_(planner.machine),
+        kind_(kind),
+        length_(problem.length),
+        inner_(planner, inner_problem(problem, kind)),
+        steps_(planner, length_, kind, machine_.panels->rewrite_panel, inner_.real_step()),
+        panel_bytes_(round_up(length_ * machine_.point, kCacheLineBytes) | kCacheLineBytes),
+        group_(panels_in_group(machine_, problem, panel_bytes_)) {}
+
+  void run(Lines in, Lines out, Index count, Team team) const override {
+    const Index point = machine_.point, slot = inner_.slot_bytes(),
+                most = inner_.grain() / machine_.lanes;
+    std::byte* slots = team.scratch + group_ * panel_bytes_;
+    for (Index line = 0; line < count; line += grain()) {
+      Transfer job = machine_.transfer(in.from(line), lesser(grain(), count - line), length_,
+                                       team.scratch, panel_bytes_);
+      job.real = true;
+      machine_.panels->gather(job);
+      for (Index first = 0; first * machine_.lanes < job.count; first += most) {
+        const Index panels = lesser(most, ceil_div(job.count, machine_.lanes) - first);
+        std::byte* lines = team.scratch + first * panel_bytes_;
+        if (inner_.real_step() == point) std::memset(slots, 0, panels * slot);
+        for (Index i = 0; i < panels; ++i)
+          steps_.before(lines + i * panel_bytes_, point, slots + i * slot);
+        inner_.transform_slots(slots, panels);
+        for (Index i = 0; i < panels; ++i)
+          steps_.after(slots + i * slot, lines + i * panel_bytes_, point);
+      }
+      job.lines = out.from(line);
+      machine_.panels->scatter(job);
+    }
+  }
+
+  Index scratch_bytes(int /*workers*/) const override {
+    return group_ * panel_bytes_ + inner_.scratch_bytes(1);
+  }
+  Index grain() const override { return group_ * machine_.lanes; }
+  std::string describe() const override { return concat(name_of(kind_), ", ", inner_.describe()); }
+
+ private:
+  Machine machine_;
+  Trigonometric kind_;
+  Index length_;
+  LaneBatch inner_;
+  Steps steps_;
+  Index panel_bytes_, group_;
 };
 
 }  // namespace
 
 TransformPointer make_trigonometric(Planner& planner, const Problem& problem, Trigonometric kind) {
-  if (planner.machine.single) {
-    return std::make_unique<TrigonometricTransform<float>>(planner, problem, kind);
+  // The steps on a single line are scalar, so even panels that are partly empty beat them.
+  const Machine& machine = planner.machine;
+  const bool contiguous = problem.in == Access::along && problem.out == Access::along;
+  const Index room = cpu_info().l2_bytes * (contiguous ? 1 : 8) / 2;
+  if (4 * problem.count >= 3 * machine.lanes && problem.length * machine.point <= room) {
+    return std::make_unique<ByPanels>(planner, problem, kind);
   }
-  return std::make_unique<TrigonometricTransform<double>>(planner, problem, kind);
+  return std::make_unique<ByLines>(planner, problem, kind);
 }
 
 }  // namespace tilewright::fourier

@@ -140,14 +140,17 @@ TEST_P(Fft, EveryRadixOnColumns) {
 TEST_P(Fft, EveryTrigonometricType) {
   for (const FftKind kind : {FftKind::dct, FftKind::dst}) {
     for (int type = 1; type <= 4; ++type) {
-      for (const Index n : {1, 2, 3, 8, 31, 66}) {
+      for (const Index n : {1, 2, 3, 8, 15, 18}) {
         if (n == 1 && type == 1 && kind == FftKind::dct) continue;
         const FftOptions options{.kind = kind,
                                  .norm = n % 3 == 0 ? FftNorm::ortho : FftNorm::backward,
                                  .axes = {1},
                                  .lengths = {n},
                                  .type = type};
-        EXPECT_TRUE(transforms_right(type % 2 == 0 ? DType::f32 : DType::f64, {3, n}, options));
+        for (const Index lines : {1, 19}) {
+          EXPECT_TRUE(
+              transforms_right(type % 2 == 0 ? DType::f32 : DType::f64, {lines, n}, options));
+        }
       }
     }
   }

@@ -1,5 +1,6 @@
 // Everything that happens to a panel but butterflies.
 #include "fft/kernels/transfer.hpp"
+#include "fft/kernels/trigonometric.hpp"
 #include "fft/kernels/untangle.hpp"
 
 namespace tilewright::TW_ISA {
@@ -104,21 +105,25 @@ void add_points(const std::byte* a, double a_weight, const std::byte* b, double 
 
 template <class T>
 consteval fourier::PanelKernels panel_kernels() {
-  fourier::PanelKernels kernels{.lanes = kLanes<T>,
-                                .line_in_lane = {},
-                                .gather = Transfers<T>::gather,
-                                .scatter = Transfers<T>::scatter,
-                                .turn = turn<T>,
-                                .turn_back = turn_back<T>,
-                                .multiply = multiply<T, false>,
-                                .multiply_shared = multiply<T, true>,
-                                .multiply_pairs = multiply_pairs<T>,
-                                .outer_product = outer_product<T>,
-                                .permute = permute<false>,
-                                .permute_back = permute<true>,
-                                .add_points = add_points<T>,
-                                .untangle_panel = untangle_panel<T>,
-                                .untangle_line = untangle_line<T>};
+  fourier::PanelKernels kernels{
+      .lanes = kLanes<T>,
+      .line_in_lane = {},
+      .gather = Transfers<T>::gather,
+      .scatter = Transfers<T>::scatter,
+      .turn = turn<T>,
+      .turn_back = turn_back<T>,
+      .multiply = multiply<T, false>,
+      .multiply_shared = multiply<T, true>,
+      .multiply_pairs = multiply_pairs<T>,
+      .outer_product = outer_product<T>,
+      .permute = permute<false>,
+      .permute_back = permute<true>,
+      .add_points = add_points<T>,
+      .untangle_panel = untangle_panel<T>,
+      .untangle_line = untangle_line<T>,
+      .rewrite_panel = {TrigonometricSteps<T, Vec<T>>::before,
+                        TrigonometricSteps<T, Vec<T>>::after},
+      .rewrite_line = {TrigonometricSteps<T, T>::before, TrigonometricSteps<T, T>::after}};
   for (int lane = 0; lane < kLanes<T>; ++lane) kernels.line_in_lane[lane] = pair_in_lane<T>(lane);
   return kernels;
 }

@@ -79,10 +79,11 @@ void run_head(const Head& given) {
       const Index column = lesser(next, head.columns - kWidth), leg = recomputed(head.in_leg);
       const std::byte* in = head.in.from(line).data + column * 2 * sizeof(T);
       const std::byte* legs = in + head.in_wrap;
-      if (head.next_in.data != nullptr) {
+      if (head.out.data != nullptr) {
+        const Index start = column * Radix * 2 * sizeof(T), later = line + head.count;
         TW_UNROLL for (Index offset = 0; offset < Radix * kPointBytes; offset += kCacheLineBytes) {
-          prefetch_far(head.next_in.from(line).data, column * Radix * 2 * sizeof(T) + offset);
-          prefetch_far(head.next_out.from(line).data, column * Radix * 2 * sizeof(T) + offset);
+          prefetch_far(head.in.data, later * head.in.pitch + start + offset);
+          prefetch_far(head.out.data, later * head.out.pitch + start + offset);
         }
       }
       Complex<T> points[Radix];
