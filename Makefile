@@ -16,7 +16,7 @@ run:
 
 test: all-test
 	ctest --test-dir $(BUILD) --output-on-failure -j 2
-	TILEWRIGHT_BUILD=$(abspath $(BUILD)) $(python) -m pytest -q -n 2 --dist loadfile
+	$(python) -m pytest -q -n 2 --dist loadfile
 	$(MAKE) lint
 
 # Compares with the peers. With no ARGS it runs the README's cases and draws its chart.

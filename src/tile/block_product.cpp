@@ -25,7 +25,7 @@ constexpr Index kLeadBytes = 256;
 /// them. Few streams suit the memory, and many suit the sums.
 Index rows_to_stream(const ProductShape& shape) {
   if (!shape.b_is_cold) return kMostStreams;
-  const Index element = size_of(shape.input), short_rows = (16 << 10) / (shape.cols * element);
+  const Index element = size_of(shape.input), short_rows = (32 << 10) / (shape.cols * element);
   const auto wanted =
       static_cast<Index>(std::bit_floor<std::size_t>(greater(4 * shape.rows, short_rows)));
   return std::clamp<Index>(wanted, element >= 4 ? 8 : 16, kMostStreams);
@@ -222,10 +222,9 @@ void BlockProduct::run(const ProductOperands& operands, Range rows, Range cols,
   for (Index k = 0; k == 0 || k < depth; k += block_depth_) {
     const Pass pass{operands.b, cols, {k, lesser(k + block_depth_, depth)}, scratch};
     const bool last = pass.depth.end == depth;
-    TileProduct product{
-        .vectors = kernels.vectors_for(cols.size()),
-        .steps = kernels.steps_for(pass.depth.size()),
-        .out_is_cold = method_ == Method::packed ? direct || !one_pass : shape_.b_is_cold};
+    TileProduct product{.vectors = kernels.vectors_for(cols.size()),
+                        .steps = kernels.steps_for(pass.depth.size()),
+                        .out_is_cold = method_ == Method::packed && (direct || !one_pass)};
     if (method_ == Method::packed) product.b = prepare_b(pass);
 
     for (Index row = rows.begin; row < rows.end; row += group_rows_) {

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -37,3 +39,12 @@ def torch_seed():
     import torch
 
     torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def build():
+    """The CMake build that the module under test comes from."""
+    folder = Path(tw.__file__).parents[2]
+    if not (folder / "CMakeCache.txt").exists():
+        pytest.skip("the module is installed, and not in a build")
+    return folder

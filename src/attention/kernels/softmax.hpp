@@ -20,10 +20,11 @@ TW_INLINE V shift_for(V maximum) {
 /// reaches the sum through the exponential.
 template <class V>
 TW_INLINE V running_max(V start, const std::byte* first, Index stride, Index count) {
-  V maxima[kSoftmaxUnroll] = {start, start, start, start};
-  for (; count >= kSoftmaxUnroll; count -= kSoftmaxUnroll) {
-    TW_UNROLL for (int i = 0; i < kSoftmaxUnroll; ++i, first += stride) {
-      maxima[i] = max(load_as<V>(first), maxima[i]);
+  V maxima[4] = {start, start, start, start};
+  for (; count >= 4; count -= 4) {
+    TW_UNROLL for (V& maximum : maxima) {
+      maximum = max(load_as<V>(first), maximum);
+      first += stride;
     }
   }
   for (; count > 0; --count, first += stride) maxima[0] = max(load_as<V>(first), maxima[0]);
@@ -41,13 +42,15 @@ TW_INLINE Vec<std::uint32_t> bf16_pair(Vec<float> low, Vec<float> high) {
 template <bool Pairs, class V, class Exp>
 TW_INLINE V exponentiate(std::byte* scores, const std::byte* factors, Index stride, Index count,
                          V shift, const Exp& exp) {
-  V sums[2] = {};
+  V sum{};
   const auto run = [&]<int N>(Index first, std::integral_constant<int, N>) TW_INLINE_LAMBDA {
     V weights[N + N % 2] = {};
     TW_UNROLL for (int i = 0; i < N; ++i) weights[i] =
         load_as<V>(scores + (first + i) * stride) - shift;
     exp.in_place(weights, std::integral_constant<int, N>());
-    TW_UNROLL for (int i = 0; i < N; ++i) sums[i % 2] += weights[i];
+    V part = weights[0];
+    TW_UNROLL for (int i = 1; i < N; ++i) part += weights[i];
+    sum += part;
     if (factors != nullptr) {
       TW_UNROLL for (int i = 0; i < N; ++i) weights[i] *=
           load_as<V>(factors + (first + i) * stride);
@@ -64,9 +67,9 @@ TW_INLINE V exponentiate(std::byte* scores, const std::byte* factors, Index stri
   for (; done + kSoftmaxUnroll <= count; done += kSoftmaxUnroll) {
     run(done, std::integral_constant<int, kSoftmaxUnroll>());
   }
-  if (count & 2) run(done, std::integral_constant<int, 2>());
-  if (count & 1) run(count - 1, std::integral_constant<int, 1>());
-  return sums[0] + sums[1];
+  if (count - done >= 2) run(done, std::integral_constant<int, 2>());
+  if ((count - done) % 2 != 0) run(count - 1, std::integral_constant<int, 1>());
+  return sum;
 }
 
 template <class T, Accuracy Wanted>

@@ -15,26 +15,43 @@ TW_INLINE void prefetch_tile(Rows rows) {
   }
 }
 
-/// Each strip of A stays in L1 while the panels of B pass by it.
-template <class Mac, int Height, int Width>
+/// Each strip of A stays in L1 while the panels of B pass by it. Without `Cold` it leaves out all
+/// prefetching, whose bookkeeping shows in short products.
+template <class Mac, int Height, int Width, bool Cold>
 void multiply_tiles(const TileProduct& product, Range rows, Range panels) {
   using Words = typename Mac::Words;
   constexpr Index kWordBytes = sizeof(typename Mac::Sum);
   constexpr int kUnroll = Height * Width >= kTileRows * kTileVectors * 2 / 3 ? 4 : 1;
-  const Index b_stride = product.b.step_stride;
+  const Index steps = product.steps, b_stride = product.b.step_stride;
+  const Index panel_stride = product.b.panel_stride;
+  const std::byte* first_panel = product.b.data + panels.begin * panel_stride;
+  Rows strip = product.a.from(rows.begin);
+  Rows out = product.out.from(rows.begin, panels.begin * kPanelBytes);
+  const bool adds = product.addend.data != nullptr;
+  Rows addend = adds ? product.addend.from(rows.begin, panels.begin * kPanelBytes) : out;
 
   for (Index row = rows.begin; row < rows.end; row += Height) {
-    const Rows strip = product.a.from(row);
-    for (Index panel = panels.begin; panel < panels.end; ++panel) {
-      if (product.out_is_cold) {
-        prefetch_tile<Height, Width>(product.out.from(row, panel * kPanelBytes));
-        if (product.addend.data != nullptr && product.addend.data != product.out.data) {
-          prefetch_tile<Height, Width>(product.addend.from(row, panel * kPanelBytes));
+    const std::byte* panel = first_panel;
+    for (Index offset = 0; offset < panels.size() * kPanelBytes;
+         offset += kPanelBytes, panel += panel_stride) {
+      Rows ahead{strip.data, 0};
+      Index pace = 0;
+      if constexpr (Cold) {
+        if (product.out_is_cold) {
+          prefetch_tile<Height, Width>(out.from(0, offset));
+          if (addend.data != out.data) prefetch_tile<Height, Width>(addend.from(0, offset));
+        }
+        // Rows of A are too short for the hardware to prefetch, so the last tiles of a strip take
+        // turns to fetch two of the upcoming ones.
+        const Index turn = 2 * (panels.size() - 1 - offset / kPanelBytes);
+        if (product.upcoming.data != nullptr && turn < Height) {
+          ahead = product.upcoming.from(row + turn);
+          pace = kUnroll * product.upcoming_step_bytes;
         }
       }
       RegisterTile<Mac, Height, Width> tile(product, row);
       RowCursor a(strip);
-      const std::byte* b = product.b.data + panel * product.b.panel_stride;
+      const std::byte* b = panel;
       const auto step = [&](Index a_offset) TW_INLINE_LAMBDA {
         Words words[Width];
         TW_UNROLL for (int v = 0; v < Width; ++v) words[v] = load_as<Words>(b + v * kVectorBytes);
@@ -43,33 +60,32 @@ void multiply_tiles(const TileProduct& product, Range rows, Range panels) {
         tile.multiply_add(a, a_offset, words);
       };
 
-      Index left = product.steps;
-      if constexpr (kUnroll > 1) {
-        // Rows of A are too short for the hardware to prefetch, so the last tiles of a strip take
-        // turns to fetch two of the upcoming ones.
-        const Index turn = 2 * (panels.end - 1 - panel);
-        const bool fetches = product.upcoming.data != nullptr && turn < Height;
-        const Rows ahead = fetches ? product.upcoming.from(row + turn) : Rows{strip.data, 0};
-        const Index pace = fetches ? kUnroll * product.upcoming_step_bytes : 0;
-        for (Index fetched = 0; left >= kUnroll; left -= kUnroll, fetched += pace) {
-          prefetch_far(ahead.data, fetched);
-          prefetch_far(ahead.data + ahead.stride, fetched);
-          TW_UNROLL for (int i = 0; i < kUnroll; ++i) step(i * kWordBytes);
-          a.advance(kUnroll * kWordBytes);
+      Index left = steps;
+      for (; kUnroll > 1 && left >= kUnroll; left -= kUnroll) {
+        if constexpr (Cold) {
+          prefetch_far(ahead.data);
+          prefetch_far(ahead.data, ahead.stride);
+          ahead.data += pace;
         }
+        TW_UNROLL for (int i = 0; i < kUnroll; ++i) step(i * kWordBytes);
+        a.advance(kUnroll * kWordBytes);
+        asm("" : "+r"(left));
       }
       for (; left > 0; --left) {
         step(0);
         a.advance(kWordBytes);
       }
-      tile.finish(product, row, panel * kPanelBytes);
+      tile.finish(adds ? addend.from(0, offset) : Rows{}, out.from(0, offset));
     }
+    strip = strip.from(Height);
+    out = out.from(Height);
+    addend = addend.from(Height);
   }
 }
 
 template <class Mac, int Height>
 inline constexpr auto kTilesByWidth = for_sizes<kTileVectors>([](auto width) {
-  return &multiply_tiles<Mac, Height, width()>;
+  return &multiply_tiles<Mac, Height, width(), false>;
 });
 
 /// Indexed by height, then width.
@@ -82,10 +98,20 @@ inline constexpr auto kTileMultiplies = for_sizes<kTileRows>([](auto height) {
 template <class Mac>
 TW_INLINE void multiply_strips(const TileProduct& product, const Strips& strips, Index first,
                                Index width, Range panels) {
+  const bool cold =
+      width == kTileVectors && (product.out_is_cold || product.upcoming.data != nullptr);
+  const auto run = [&](Index height, Range rows) TW_INLINE_LAMBDA {
+    // Only the two tallest tiles make up large products.
+    if (cold && height == kTileRows)
+      return multiply_tiles<Mac, kTileRows, kTileVectors, true>(product, rows, panels);
+    if (cold && height == kTileRows - 1)
+      return multiply_tiles<Mac, kTileRows - 1, kTileVectors, true>(product, rows, panels);
+    kTileMultiplies<Mac>[height][width](product, rows, panels);
+  };
   const Index begin = strips.first_row(first),
               split = strips.first_row(greater(first, strips.taller));
-  if (begin < split) kTileMultiplies<Mac>[strips.height(0)][width](product, {begin, split}, panels);
-  kTileMultiplies<Mac>[strips.low_height][width](product, {split, product.rows}, panels);
+  if (begin < split) run(strips.height(0), {begin, split});
+  run(strips.low_height, {split, product.rows});
 }
 
 template <class Mac>

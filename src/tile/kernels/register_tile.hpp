@@ -14,6 +14,7 @@ inline constexpr int kPanelBytes = kTileVectors * kVectorBytes;
 /// What a tile prefetches: `start` bytes from its B, then `pace` further for each step or line.
 struct Prefetch {
   Index start, pace;
+  Index row_bytes = 0;  ///< Between the rows of one step, where a step has several.
 };
 
 /// Walks up to six rows with two pointers and x86's scaled addressing.
@@ -65,22 +66,24 @@ struct RegisterTile {
     }
   }
 
-  /// Adds the addend and stores, `offset` bytes into the product's rows from `row` on.
-  TW_INLINE void finish(const TileProduct& product, Index row, Index offset) {
-    const Rows out = product.out.from(row, offset);
-    if (product.addend.data != nullptr) {
-      const RowCursor addend(product.addend.from(row, offset));
-      TW_UNROLL for (int r = 0; r < Height; ++r) {
+  /// Stores the sums, plus `addend` if that has an address.
+  TW_INLINE void finish(Rows addend, Rows out) {
+    if (addend.data != nullptr) {
+      TW_UNROLL for (int r = 0; r < Height; ++r, addend.data += addend.stride) {
         TW_UNROLL for (int v = 0; v < Width; ++v) {
-          sums[r][v] = wrapping_add(sums[r][v], load_as<Words>(addend.row(r) + v * kVectorBytes));
+          sums[r][v] = wrapping_add(sums[r][v], load_as<Words>(addend.data + v * kVectorBytes));
         }
       }
     }
-    TW_UNROLL for (int r = 0; r < Height; ++r) {
-      TW_UNROLL for (int v = 0; v < Width; ++v) {
-        store(out.row<std::byte>(r) + v * kVectorBytes, sums[r][v]);
-      }
+    TW_UNROLL for (int r = 0; r < Height; ++r, out.data += out.stride) {
+      TW_UNROLL for (int v = 0; v < Width; ++v) store(out.data + v * kVectorBytes, sums[r][v]);
     }
+  }
+
+  /// The same, `offset` bytes into the product's rows from `row` on.
+  TW_INLINE void finish(const TileProduct& product, Index row, Index offset) {
+    finish(product.addend.data != nullptr ? product.addend.from(row, offset) : Rows{},
+           product.out.from(row, offset));
   }
 };
 

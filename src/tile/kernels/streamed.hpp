@@ -6,6 +6,8 @@
 
 namespace tilewright::TW_ISA {
 
+inline constexpr Index kShortRowBytes = 1024;
+
 /// Low strips take several panels at once, to have enough sums in flight.
 template <int Height>
 inline constexpr int kStreamPanels = Height == 1   ? 8 / kTileVectors
@@ -32,7 +34,7 @@ template <class Atom, int Height, int PanelCount, bool Packed>
     TW_UNROLL for (int p = 0; p < PanelCount; ++p) {
       TW_UNROLL for (int k = 0; k < (Packed ? 1 : Atom::kGroup); ++k) {
         TW_UNROLL for (int line = 0; line < kPanelInputBytes; line += kCacheLineBytes) {
-          prefetch(ahead, p * panel_stride + k * row_stride * Index{sizeof(Input)} + line);
+          prefetch(ahead, p * panel_stride + k * fetch.row_bytes + line);
         }
       }
       TW_UNROLL for (int v = 0; v < kTileVectors; ++v) {
@@ -74,9 +76,18 @@ void multiply_streamed(const StreamedProduct& product) {
 
   // The same lines of the tile that runs `lead_bytes` later, which may be in the next call.
   const Index span = panels * panel_stride, lead = lesser(product.lead_bytes, span);
-  const auto later_tile = [&](Index panel) TW_INLINE_LAMBDA {
+  const Index row_bytes = product.b_row_stride * Index{sizeof(typename Atom::Input)};
+  const auto later_tile = [&](Index panel, Index width = 1) TW_INLINE_LAMBDA {
+    if (!packed && row_bytes == span && span <= kShortRowBytes) {
+      // Short rows without gaps are one stream, which the memory delivers fastest in order.
+      const Index piece = width * panel_stride,
+                  done = panel * panel_stride * product.steps * Atom::kGroup;
+      return Prefetch{product.next_b_bytes + done - panel * panel_stride, piece * Atom::kGroup,
+                      piece};
+    }
     const bool in_this_call = panel * panel_stride + lead < span;
-    return Prefetch{in_this_call ? lead : product.next_b_bytes + lead - span, step_stride};
+    return Prefetch{in_this_call ? lead : product.next_b_bytes + lead - span, step_stride,
+                    row_bytes};
   };
 
   const Strips strips = cut_into_strips<kTileRows>(product.rows);
@@ -86,7 +97,7 @@ void multiply_streamed(const StreamedProduct& product) {
       const auto& wide = packed ? kWideStreamTiles<Atom, true> : kWideStreamTiles<Atom, false>;
       const Index width = product.rows == 1 ? kStreamPanels<1> : kStreamPanels<2>;
       for (; panel + width <= panels; panel += width) {
-        wide[product.rows](product, 0, panel, later_tile(panel), nullptr);
+        wide[product.rows](product, 0, panel, later_tile(panel, width), nullptr);
       }
     }
     for (; panel < panels; ++panel)
