@@ -5,8 +5,10 @@ Needs `pip install transformers`, and downloads openai-community/gpt2 (550 MB) o
 
 import argparse
 import contextlib
+import statistics
 import time
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -25,14 +27,22 @@ def seconds_for(call: Callable[[], object]) -> float:
 
 def generate(model: Any, prompt: torch.Tensor, count: int) -> tuple[list[int], float]:
     """Greedy tokens, and the median time for one."""
-    result, tokens, times = model(prompt, logits_to_keep=1), [], []
-    for _ in range(count):
-        start = time.perf_counter()
-        token = result.logits[:, -1:].argmax(-1)
-        result = model(token, past_key_values=result.past_key_values)
-        times.append(time.perf_counter() - start)
-        tokens.append(int(token))
-    return tokens, sorted(times)[count // 2]
+    stamps = []
+
+    def stamp(_: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
+        stamps.append(time.perf_counter())
+        return scores
+
+    output = model.generate(
+        prompt,
+        attention_mask=torch.ones_like(prompt),
+        do_sample=False,
+        min_new_tokens=count,
+        max_new_tokens=count,
+        pad_token_id=model.config.eos_token_id,
+        logits_processor=[stamp],
+    )
+    return output[0, -count:].tolist(), statistics.median(b - a for a, b in pairwise(stamps))
 
 
 def main() -> None:

@@ -43,7 +43,8 @@ void AttentionArrays::check_addresses() const {
   for (int index = 0; index < kRoleCount; ++index) {
     const auto role = static_cast<Role>(index);
     if (layouts[role] == nullptr) continue;
-    check_address(kAttention, name_of(role), *layouts[role], data[role]);
+    (is_output(role) ? check_address : check_not_null)(kAttention, name_of(role), *layouts[role],
+                                                       data[role]);
     for (int other = 0; other < index && is_output(role); ++other) {
       if (layouts[other] != nullptr &&
           may_overlap(*layouts[role], data[role], *layouts[other], data[other])) {

@@ -98,14 +98,19 @@ void check_output_layout(std::string_view operation, std::string_view name, cons
   }
 }
 
+void check_not_null(std::string_view operation, std::string_view name, const Layout& layout,
+                    const void* data) {
+  if (data == nullptr && !layout.empty()) fail_value(operation, name, " is a null pointer");
+}
+
 void check_address(std::string_view operation, std::string_view name, const Layout& layout,
                    const void* data) {
   const bool is_complex = layout.dtype == DType::c64 || layout.dtype == DType::c128;
   const Index alignment = size_of(layout.dtype) / (is_complex ? 2 : 1);
   const bool aligned = (reinterpret_cast<std::uintptr_t>(data) & (alignment - 1)) == 0;
-  if ((data != nullptr && aligned) || layout.empty()) return;
-  if (data == nullptr) fail_value(operation, name, " is a null pointer");
-  fail_value(operation, name, " is not aligned to ", alignment, " bytes");
+  check_not_null(operation, name, layout, data);
+  if (!aligned && !layout.empty())
+    fail_value(operation, name, " is not aligned to ", alignment, " bytes");
 }
 
 bool may_overlap(const Layout& a, const void* a_data, const Layout& b, const void* b_data) {
@@ -122,7 +127,7 @@ bool may_overlap(const Layout& a, const void* a_data, const Layout& b, const voi
 
 void check_input(std::string_view operation, std::string_view name, const Layout& input,
                  const void* input_data, const Layout& output, const void* output_data) {
-  check_address(operation, name, input, input_data);
+  check_not_null(operation, name, input, input_data);
   if (may_overlap(input, input_data, output, output_data)) {
     fail_value(operation, "the output overlaps ", name);
   }

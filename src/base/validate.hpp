@@ -14,7 +14,11 @@ void check_layout(std::string_view operation, std::string_view name, const Layou
 void check_output_layout(std::string_view operation, std::string_view name, const Layout& layout,
                          const Dims& shape);
 
-/// An address that is aligned for the type, and not null unless the array is empty.
+/// An address that is not null unless the array is empty.
+void check_not_null(std::string_view operation, std::string_view name, const Layout& layout,
+                    const void* data);
+
+/// The same, and aligned for the type.
 void check_address(std::string_view operation, std::string_view name, const Layout& layout,
                    const void* data);
 
@@ -22,7 +26,8 @@ void check_address(std::string_view operation, std::string_view name, const Layo
 /// its left and right columns, are recognised as apart.
 bool may_overlap(const Layout& a, const void* a_data, const Layout& b, const void* b_data);
 
-/// `check_address` on an input, which must not overlap the output.
+/// `check_not_null` on an input, which must not overlap the output. It may be unaligned, as weights
+/// that are mapped from a file often are.
 void check_input(std::string_view operation, std::string_view name, const Layout& input,
                  const void* input_data, const Layout& output, const void* output_data);
 

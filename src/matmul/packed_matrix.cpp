@@ -19,7 +19,7 @@ PackedMatrix::PackedMatrix(const View& b) : dtype_(b.dtype), isa_(active_isa()) 
   check_layout(kPack, "b", b);
   sum_type_of(kPack, b.dtype);
   if (b.rank() != 2) fail_value(kPack, "b must have two axes, but has shape ", b.shape);
-  check_address(kPack, "b", b, b.data);
+  check_not_null(kPack, "b", b, b.data);
   depth_ = b.shape[0];
   cols_ = b.shape[1];
 
@@ -60,7 +60,8 @@ void PackedMatrix::unpack(const MutableView& out) const {
   const ProductKernels& kernels = *find_product_kernels(isa_, dtype_);
   const Index panel = kernels.panel_cols(), group = kernels.group, element = size_of(dtype_);
   const Index stride = weight_panel_bytes(kernels, dtype_, depth_);
-  const std::byte offset{kernels.find_row_offsets != nullptr ? std::uint8_t{0x80} : std::uint8_t{0}};
+  const std::byte offset{kernels.find_row_offsets != nullptr ? std::uint8_t{0x80}
+                                                             : std::uint8_t{0}};
   for (Index col = 0; col < cols_; ++col) {
     const auto* column = static_cast<const std::byte*>(data()) + col / panel * stride +
                          col % panel * group * element;

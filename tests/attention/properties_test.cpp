@@ -66,7 +66,8 @@ class RandomCall {
 
   void choose_options(const Sizes& sizes) {
     Random& random = random_;
-    if (random.one_in(3)) options.scale = random.pick({0.0, -0.7, 1.0});
+    // Rounding errors grow with the scores, so wide heads keep the usual scale.
+    if (random.one_in(3) && sizes.head_size <= 128) options.scale = random.pick({0.0, -0.7, 1.0});
     options.causal = random.one_in(3);
     options.align = CausalAlign(random.between(0, 1));
     if (random.one_in(4)) options.window_left = random.between(0, sizes.keys);

@@ -28,7 +28,8 @@ TEST_F(MatmulErrors, Shapes) {
                  Tensor(DType::f32, {3, 4, 4}), out);
   expect_refused(kValue, "must have (4, 5)", a, Tensor(DType::f32, {4, 5}), out);
   expect_refused(kValue, "at least one axis", Tensor(DType::f32, {}), b, out);
-  expect_refused(kValue, "bias (3,) does not broadcast", a, b, out, {.bias = Tensor(DType::f32, {3})});
+  expect_refused(kValue, "bias (3,) does not broadcast", a, b, out,
+                 {.bias = Tensor(DType::f32, {3})});
   expect_refused(kValue, "negative size", View(a.data, Layout(DType::f32, {-4, 4})), b, out);
 }
 
@@ -49,12 +50,14 @@ TEST_F(MatmulErrors, Addresses) {
   expect_refused(kValue, "the output overlaps bias", a, b, out, {.bias = out});
   expect_refused(kValue, "overlaps itself", a, b, {out.data, Layout(DType::f32, {4, 4}, {2, 1})});
   expect_refused(kValue, "a is a null pointer", View(nullptr, a), b, out);
-  expect_refused(kValue, "b is not aligned", a, View(static_cast<char*>(b.data) + 1, b), out);
+  expect_refused(kValue, "the output is not aligned", a, b,
+                 {static_cast<char*>(out.data) + 1, out});
 }
 
 TEST_F(MatmulErrors, SizesThatOverflowOrCannotBeAllocated) {
   const Index huge = Index{1} << 40;
-  expect_refused(kValue, "overflow", View(a.data, Layout(DType::f32, {4, 4}, {huge << 22, 1})), b, out);
+  expect_refused(kValue, "overflow", View(a.data, Layout(DType::f32, {4, 4}, {huge << 22, 1})), b,
+                 out);
   const View row(a.data, Layout(DType::f32, {1, huge}, {0, 0}));
   EXPECT_TRUE(fails_with(kValue, "matmul: the sizes of the result overflow",
                          [&] { matmul_result(row.transposed(), row); }));

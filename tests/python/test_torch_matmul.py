@@ -146,6 +146,18 @@ def test_overwritten_weights_count(enabled):
     assert enabled()["taken"] == {"mm": 2}
 
 
+def test_weights_mapped_at_an_odd_offset_are_taken(enabled):
+    weights, x = random(70, 70), random(3, 70)
+    odd = torch.frombuffer(
+        bytearray(b"\0" + weights.numpy().tobytes()), dtype=torch.float32, offset=1
+    )
+    for rows in (x, x.repeat(30, 1)):
+        assert torch.equal(
+            torch.addmm(odd[:70], rows, odd.view(70, 70)), torch.addmm(weights[0], rows, weights)
+        )
+    assert enabled() == {"taken": {"addmm": 4}, "left": {}}
+
+
 def test_enable_under_autocast_and_vmap(enabled):
     a, b = random(3, 8, 8), random(8, 8)
     with torch.autocast("cpu"):

@@ -55,6 +55,10 @@ void multiply_tiles(const TileProduct& product, Range rows, Range panels) {
       const auto step = [&](Index a_offset) TW_INLINE_LAMBDA {
         Words words[Width];
         TW_UNROLL for (int v = 0; v < Width; ++v) words[v] = load_as<Words>(b + v * kVectorBytes);
+        // Four lines a step from L2 are more than the hardware's prefetcher is known to keep up
+        // with.
+        if constexpr (Cold && kPanelBytes > kCacheLineBytes)
+          prefetch_tile<1, Width>({const_cast<std::byte*>(b) + 6 * kPanelBytes, 0});
         b += b_stride;
         asm("" : "+r"(b));
         tile.multiply_add(a, a_offset, words);
