@@ -18,7 +18,7 @@ PanelFft panel_fft_for(Planner& planner, const Problem& problem, bool halved) {
 // Empirical: memory delivers columns far faster in runs of many cache lines, even if the panels
 // then outgrow L2. A group still stays a small part of the batch, for threads to share.
 Index panels_in_group(const Machine& machine, const Problem& problem, Index panel_bytes) {
-  constexpr Index kShortestRun = 256, kLongestRun = 1024, kGroupsWanted = 32;
+  constexpr Index kShortestRun = 256, kLongestRun = 1024, kGroupsWanted = 16;
   Index panels = cpu_info().l1_bytes / 4 / panel_bytes;
   if (problem.far && (problem.in == Access::across || problem.out == Access::across)) {
     const Index run =

@@ -129,9 +129,9 @@ def transform(x: torch.Tensor, out: Any, spec: Spec) -> torch.Tensor:
         return _delivered(_Transform.apply(x, spec), out)
     if not isinstance(out, torch.Tensor) or out.is_conj() or not can_skip_dispatcher(out):
         return _delivered(_run(x, None, spec), out)
-    result = _run(x, out, spec)
-    torch.autograd.graph.increment_version(result)
-    return result
+    _run(x, out, spec)
+    torch.autograd.graph.increment_version(out)
+    return out
 
 
 class _Convolve(torch.autograd.Function):
