@@ -119,7 +119,10 @@ Rounds Rounds::for_vectors(Index count, int ranks, Index most_lines) {
   const Index affordable =
       greater(most_lines, lesser(kGoodLineCount, count / ranks / kPiecesPerShare));
   const auto step = static_cast<Index>(std::bit_floor<std::uint64_t>(greater(affordable, 1)));
-  return {count, ranks, round_down(affordable, lesser(step, kGoodLineCount))};
+  const Index lines = round_down(affordable, lesser(step, kGoodLineCount));
+  // A wide panel with an even number of vectors would crowd each line into a few cache sets.
+  const bool crowded = lines > 2 * kGoodLineCount && lines % (2 * kGoodLineCount) == 0;
+  return {count, ranks, crowded ? lines - kGoodLineCount : lines};
 }
 
 Range Rounds::operator()(int rank, Index round) const {
