@@ -32,8 +32,8 @@ DistributedProduct::DistributedProduct(Network& network, const bigint::Machine& 
       width_(columns_of(rank_).size()),
       pitch_(columns_of(0).size() + kLineWords),
       row_limbs_(limbs_in(stages_.columns())),
-      piece_bytes_(
-          choose_piece_bytes(piece_bytes, (sizes.a + sizes.b) * kLimbBytes / ranks_, ranks_)),
+      // The residues leave little of three shares free, so pieces are sized for a smaller one.
+      piece_bytes_(choose_piece_bytes(piece_bytes, sizes.a * kLimbBytes / 2 / ranks_, ranks_)),
       row_rounds_(stages_.rows(), ranks_,
                   greater(most_threads, piece_bytes_ / (stages_.columns() * kLimbBytes))),
       gather_a_(plan_gather(sizes.a)),
