@@ -47,7 +47,8 @@ def main() -> None:
 
     if ours != theirs:
         sys.exit(f"F({n:,}) differs from GMP's")
-    print(f"F({n:,}) has {int(math.log10(ours)) + 1:,} digits and ends in {ours % 10**20}")
+    digits = int(math.log10(ours)) + 1
+    print(f"F({n:,}) has {digits:,} digits and ends in {ours % 10**20:0{min(digits, 20)}}")
     print(f"Tilewright took {middle - start:.3f} s and GMP {end - middle:.3f} s; they agree")
 
 
