@@ -12,19 +12,29 @@ class MatmulSchedule {
   MatmulSchedule(const Layout& a, const Layout& b, const Layout& out, const MatmulOptions& options,
                  const PackedMatrix* packed);
 
-  Index scratch_bytes() const noexcept { return workers_ * block_.scratch_bytes(); }
+  Index scratch_bytes() const noexcept { return partials_offset() + depth_parts_ * partial_bytes_; }
   std::string describe() const;
   void run(const void* a, const void* b, const void* bias, void* out, Workspace workspace) const;
 
  private:
-  void split_into_tasks(const ProductKernels& kernels, double nanoseconds);
+  void split_into_tasks(double nanoseconds);
+  Index partials_offset() const noexcept { return workers_ * block_.scratch_bytes(); }
+  /// Where one part of the depth leaves its sums.
+  Rows partial_sums(std::byte* scratch, Index part) const {
+    return {scratch + partials_offset() + part * partial_bytes_,
+            kernels_->row_bytes_for(problem_.cols)};
+  }
+  void run_depth_part(const ProductOperands& whole, Index part, Range rows, Range cols,
+                      std::byte* scratch, int worker) const;
+  void add_depth_parts(const ProductOperands& whole, std::byte* scratch) const;
 
   MatmulProblem problem_;
   Isa isa_;
+  const ProductKernels* kernels_;
   BlockProduct block_;
   int workers_ = 1;
   Index row_parts_ = 1, col_parts_ = 1, row_step_ = 1, col_step_ = 1;
-  Index tasks_ = 0;
+  Index depth_parts_ = 1, partial_bytes_ = 0, tasks_ = 0;
 };
 
 }  // namespace tilewright

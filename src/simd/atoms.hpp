@@ -125,6 +125,13 @@ struct Atom : InstructionType {
     if constexpr (kGroup == 1) {
       return along(source, 1, count);
     } else {
+#if defined(__AVX2__) && !defined(__AVX512F__)
+      if (std::is_same_v<Operand, std::int16_t> && depth >= kGroup && count >= kLanes<Sum>) {
+        const __m128i pairs =
+            _mm_unpacklo_epi8(_mm_loadu_si64(source), _mm_loadu_si64(source + k_stride));
+        return as<Words>(_mm256_cvtepi8_epi16(pairs));
+      }
+#endif
       constexpr int kBits = 8 * sizeof(Operand);
       using Word = Vec<std::uint32_t>;
       Word words{};

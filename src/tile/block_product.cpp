@@ -12,7 +12,8 @@ namespace {
 // Depths fix the order of sums, so they are constants and not taken from the caches. All of these
 // are empirical.
 constexpr Index kPackedDepthBytes = 1536, kDotDepthBytes = 4096;
-constexpr Index kPrepackedSteps = 384, kPrepackedStepsOfOneStrip = 1024, kMostStreams = 128;
+constexpr Index kPrepackedSteps = 384, kPrepackedStepsOfOneStrip = 1024, kFewStreams = 16,
+                kMostStreams = 128;
 
 // Enough rows to make packing B a percent of the work.
 constexpr Index kPackedRows = 1152;
@@ -25,10 +26,11 @@ constexpr Index kLeadBytes = 256;
 /// them. Few streams suit the memory, and many suit the sums.
 Index rows_to_stream(const ProductShape& shape) {
   if (!shape.b_is_cold) return kMostStreams;
-  const Index element = size_of(shape.input), short_rows = (32 << 10) / (shape.cols * element);
+  const Index element = size_of(shape.input), row_bytes = shape.cols * element;
+  const Index short_rows = row_bytes <= kShortRowBytes ? (32 << 10) / row_bytes : 0;
   const auto wanted =
       static_cast<Index>(std::bit_floor<std::size_t>(greater(4 * shape.rows, short_rows)));
-  return std::clamp<Index>(wanted, element >= 4 ? 8 : 16, kMostStreams);
+  return std::clamp<Index>(wanted, element >= 4 ? kFewStreams / 2 : kFewStreams, kMostStreams);
 }
 
 }  // namespace
@@ -39,9 +41,10 @@ const char* name_of(Method method) {
 
 /// One block of K for one block of the output.
 struct BlockProduct::Pass {
-  const Matrix& b;
+  Matrix a, b;  ///< `a` starts at the pass, and `b` at `depth.begin` before it.
   Range cols, depth;
   std::byte* b_buffer;
+  Index next_b_bytes;  ///< From this pass's first row of a row-major B to the next one's.
 };
 
 BlockProduct::BlockProduct(Isa isa, Method method, const ProductShape& shape)
@@ -156,7 +159,7 @@ void BlockProduct::multiply_streamed(const Pass& pass, TileProduct product) cons
     stream.b = {b.data, kernels.group * b.stride, panel * element};
     stream.lead_bytes = kLeadBytes;
     stream.b_row_stride = pass.b.row_stride;
-    stream.next_b_bytes = pass.depth.size() * b.stride;
+    stream.next_b_bytes = pass.next_b_bytes;
   }
   stream.vectors = kernels.vectors_for(streamed_cols);
   if (streamed_cols > 0) kernels.multiply_streamed(stream);
@@ -165,7 +168,7 @@ void BlockProduct::multiply_streamed(const Pass& pass, TileProduct product) cons
   for (Index col = streamed_cols; col < pass.cols.size(); col += panel) {
     const Range cols{pass.cols.begin + col, lesser(pass.cols.begin + col + panel, pass.cols.end)};
     const Index offset = col * kernels.word_bytes;
-    product.b = prepare_b({pass.b, cols, pass.depth, pass.b_buffer});
+    product.b = prepare_b({pass.a, pass.b, cols, pass.depth, pass.b_buffer, 0});
     product.vectors = kernels.vectors_for(cols.size());
     product.out = stream.out.from(0, offset);
     if (stream.addend.data != nullptr) product.addend = stream.addend.from(0, offset);
@@ -204,6 +207,19 @@ void BlockProduct::finish(const ProductOperands& operands, Rows sums, Range rows
   sums_->write(sums, height, width, out);
 }
 
+/// With few streams, pass i takes row i of each band of B's rows, so that every stream goes on in
+/// the next pass where it stopped. Returns the rows in a band, or 0. They are an odd number, which
+/// keeps the streams in different cache sets where that is possible.
+Index BlockProduct::band_rows(const ProductOperands& operands) const {
+  const bool few_streams = method_ == Method::streamed && !shape_.prepacked && shape_.b_is_cold &&
+                           block_depth_ <= kFewStreams;
+  const bool long_rows = shape_.cols * size_of(shape_.input) >= kLongRowBytes;
+  if (!few_streams || long_rows || operands.a.dtype != shape_.input ||
+      shape_.depth < 4 * block_depth_)
+    return 0;
+  return (shape_.depth / block_depth_ - 1) | 1;
+}
+
 void BlockProduct::run(const ProductOperands& operands, Range rows, Range cols,
                        std::byte* scratch) const {
   const ProductKernels& kernels = *products_;
@@ -219,9 +235,21 @@ void BlockProduct::run(const ProductOperands& operands, Range rows, Range cols,
                       (operands.beta == 0 || operands.beta == 1) && (!has_bias || is_sums(bias)) &&
                       !one_pass + has_bias + (operands.beta != 0) <= 1;
 
-  for (Index k = 0; k == 0 || k < depth; k += block_depth_) {
-    const Pass pass{operands.b, cols, {k, lesser(k + block_depth_, depth)}, scratch};
+  const Index band = band_rows(operands);
+  for (Index index = 0, k = 0; k == 0 || k < depth; ++index, k += block_depth_) {
+    Pass pass{operands.a.at(0, k),
+              operands.b,
+              cols,
+              {k, lesser(k + block_depth_, depth)},
+              scratch,
+              block_depth_ * rows_of(operands.b).stride};
     const bool last = pass.depth.end == depth;
+    if (index < band) {
+      pass = {operands.a.at(0, index),   operands.b.at(index, 0), cols, {0, block_depth_}, scratch,
+              rows_of(operands.b).stride};
+      pass.a.col_stride *= band;
+      pass.b.row_stride *= band;
+    }
     TileProduct product{.vectors = kernels.vectors_for(cols.size()),
                         .steps = kernels.steps_for(pass.depth.size()),
                         .out_is_cold = method_ == Method::packed && (direct || !one_pass)};
@@ -229,7 +257,7 @@ void BlockProduct::run(const ProductOperands& operands, Range rows, Range cols,
 
     for (Index row = rows.begin; row < rows.end; row += group_rows_) {
       product.rows = lesser(group_rows_, rows.end - row);
-      prepare_a(operands.a.at(row, k), pass.depth.size(), scratch, product);
+      prepare_a(pass.a.at(row, 0), pass.depth.size(), scratch, product);
       product.out = sums.from(one_pass ? 0 : row - rows.begin);
       product.addend = k > 0 ? product.out : Rows{};
       if (last && direct) {
@@ -248,8 +276,7 @@ void BlockProduct::run(const ProductOperands& operands, Range rows, Range cols,
 
 void BlockProduct::run_whole(const ProductOperands& operands, Index rows, Index depth, Index cols,
                              std::byte* scratch) const {
-  BlockProduct smaller = *this;
-  smaller.shape_.depth = depth;
+  const BlockProduct smaller = with_depth(depth);
   for (Index row = 0; row < rows; row += max_rows_) {
     for (Index col = 0; col < cols; col += max_cols_) {
       smaller.run(operands, {row, lesser(row + max_rows_, rows)},

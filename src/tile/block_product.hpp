@@ -34,6 +34,9 @@ struct ProductShape {
   bool prepacked = false;  ///< Whether B is panels of its own type, `weight_panel_bytes` apart.
 };
 
+/// Rows of B from this size on are long streams by themselves, even when threads share them out.
+inline constexpr Index kLongRowBytes = 16 << 10;
+
 inline Index weight_panel_bytes(const ProductKernels& kernels, DType dtype, Index depth) {
   return kernels.steps_for(depth) * kernels.group * kernels.panel_cols() * size_of(dtype);
 }
@@ -54,9 +57,19 @@ class BlockProduct {
   /// Computes one block of at most `max_rows()`×`max_cols()`, whose columns start on a panel.
   void run(const ProductOperands& operands, Range rows, Range cols, std::byte* scratch) const;
 
+  /// The same for a product that is no deeper than the planned one.
+  BlockProduct with_depth(Index depth) const {
+    BlockProduct shallower = *this;
+    shallower.shape_.depth = depth;
+    return shallower;
+  }
+
   /// Computes, block by block, a whole product that is no larger than the planned one.
   void run_whole(const ProductOperands& operands, Index rows, Index depth, Index cols,
                  std::byte* scratch) const;
+
+  /// Turns the finished sums of a block into its output. It overwrites them.
+  void finish(const ProductOperands& operands, Rows sums, Range rows, Range cols) const;
 
  private:
   struct Pass;
@@ -65,7 +78,7 @@ class BlockProduct {
   void prepare_a(const Matrix& a, Index depth, std::byte* scratch, TileProduct& product) const;
   void multiply_streamed(const Pass& pass, TileProduct product) const;
   void multiply_dots(const Pass& pass, const TileProduct& product) const;
-  void finish(const ProductOperands& operands, Rows sums, Range rows, Range cols) const;
+  Index band_rows(const ProductOperands& operands) const;
 
   const ProductKernels* products_ = nullptr;
   const SumKernels* sums_ = nullptr;

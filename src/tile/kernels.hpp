@@ -76,6 +76,9 @@ struct ProductFromMemory : TileProduct {
   Index next_b_bytes = 0;  ///< Where the next call's B starts, relative to this one's.
 };
 
+/// Rows of B up to this length are too short to be streams of their own.
+inline constexpr Index kShortRowBytes = 1024;
+
 /// B is row-major or from `pack_weights`. `vectors` must fill whole panels.
 struct StreamedProduct : ProductFromMemory {
   bool b_is_packed = false;

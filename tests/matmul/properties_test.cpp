@@ -12,9 +12,7 @@ using reference::Tensor;
 
 constexpr DType kInputTypes[] = {DType::f32, DType::f64, DType::bf16, DType::f16, DType::i8};
 
-double tolerance(DType out) {
-  return reference::epsilon_of(out) * (size_of(out) == 2 ? 1 : 16);
-}
+double tolerance(DType out) { return reference::epsilon_of(out) * (size_of(out) == 2 ? 1 : 16); }
 
 /// Runs one product with a random epilogue and layouts. Returns its plan's description.
 std::string check_product(DType input, const Dims& a_shape, const Dims& b_shape, Random& random) {
@@ -72,7 +70,8 @@ TEST_P(MatmulProperties, SmallShapesStridesAndEpilogues) {
   const auto size = [&] { return random.between(1, random.pick<Index>({3, 9, 20, 40, 80})); };
   for (int trial = 0; trial < 300; ++trial) {
     const Index depth = size(), cols = random.one_in(4) ? 16 * random.between(1, 9) : size();
-    const std::string plan = check_product(kInputTypes[trial % 5], {size(), depth}, {depth, cols}, random);
+    const std::string plan =
+        check_product(kInputTypes[trial % 5], {size(), depth}, {depth, cols}, random);
     methods.insert(plan.substr(plan.find(": ") + 2, 4));
   }
   EXPECT_EQ(methods, (std::set<std::string>{"dots", "pack", "stre"}));
@@ -86,7 +85,8 @@ TEST_P(MatmulProperties, BatchesBroadcastAndVectorsLoseTheirAxis) {
       const Index rank = random.between(1, 4);
       if (rank == 1) return Dims{as_vector};
       Dims shape;
-      for (Index axis = 4 - rank; axis < 2; ++axis) shape.push_back(random.one_in(3) ? 1 : batch[axis]);
+      for (Index axis = 4 - rank; axis < 2; ++axis)
+        shape.push_back(random.one_in(3) ? 1 : batch[axis]);
       return reference::extended(shape, {first, second});
     };
     const Index depth = random.between(0, 20);
@@ -107,8 +107,9 @@ TEST_P(MatmulProperties, FewRowsTimesAMatrixBeyondTheCache) {
 
 TEST_P(MatmulProperties, LargeShapesCrossEveryBlockBoundary) {
   Random random(4);
-  const Dims shapes[] = {{55, 2100, 35}, {1200, 20, 40}, {50, 130, 700}, {5, 4500, 21},
-                         {1, 40000, 3},  {2, 40, 9000},  {300, 700, 2},  {30, 300, 330}};
+  const Dims shapes[] = {{55, 2100, 35},  {1200, 20, 40},  {50, 130, 700}, {5, 4500, 21},
+                         {1, 40000, 3},   {2, 40, 9000},   {300, 700, 2},  {30, 300, 330},
+                         {1, 1100, 1030}, {3, 1100, 1030}, {17, 8300, 9}};
   for (DType dtype : kInputTypes) {
     for (const Dims& shape : shapes) {
       check_product(dtype, {shape[0], shape[1]}, {shape[1], shape[2]}, random);

@@ -6,8 +6,6 @@
 
 namespace tilewright::TW_ISA {
 
-inline constexpr Index kShortRowBytes = 1024;
-
 /// Low strips take several panels at once, to have enough sums in flight.
 template <int Height>
 inline constexpr int kStreamPanels = Height == 1   ? 8 / kTileVectors
