@@ -18,17 +18,13 @@ using fourier::Lines;
 /// A line this short is no burden to any rank.
 constexpr Index kHarmlessLength = 4096;
 
+/// `in` has `rows` rows of `columns` elements, `pitch` bytes apart. `out` is dense.
 template <class Element>
-void transpose_panel(const std::byte* in, std::byte* out, Index rows, Index columns) {
-  constexpr Index kBand = kCacheLineBytes / sizeof(Element);
-  for (Index first = 0; first < rows; first += kBand) {
-    const Index last = lesser(first + kBand, rows);
-    for (Index column = 0; column < columns; ++column) {
-      for (Index row = first; row < last; ++row) {
-        std::memcpy(out + (column * rows + row) * sizeof(Element),
-                    in + (row * columns + column) * sizeof(Element), sizeof(Element));
-      }
-    }
+void transpose_panel(const std::byte* in, Index pitch, std::byte* out, Index rows, Index columns) {
+  constexpr Index kSize = sizeof(Element);
+  for (Index column = 0; column < columns; ++column, in += kSize) {
+#pragma GCC unroll 8
+    for (Index row = 0; row < rows; ++row, out += kSize) std::memcpy(out, in + row * pitch, kSize);
   }
 }
 
@@ -50,11 +46,21 @@ class LineFft final : public FftMethod {
             Rounds::for_vectors(q_, network.ranks(), problem.piece_bytes / (p_ * pair_))),
         first_(plan_first(network, problem)),
         second_(plan_second(network, problem)) {
+    Index team_bytes = stages_.stage_scratch_bytes(workers_);
+    if (order_ == Order::transposed_output) {
+      on_rows_ = planner_.build({.length = p_,
+                                 .sign = problem.inverse ? 1 : -1,
+                                 .scale = scale_of(problem),
+                                 .count = second_rounds_.most_lines(),
+                                 .in_place = true,
+                                 .far = true});
+      team_bytes = greater(team_bytes, workers_ * on_rows_->scratch_bytes(1));
+    }
     ScratchLayout layout("mpi.fft");
     layout.add(greater(first_.scratch_bytes(), second_.scratch_bytes()), 1);
-    team_offset_ = layout.add(stages_.stage_scratch_bytes(workers_), 1);
-    const Index row_pitch = q_ * pair_;
-    rows_offset_ = layout.add(order_ == Order::natural ? 0 : first_rounds_.most_lines(), row_pitch);
+    team_offset_ = layout.add(team_bytes, 1);
+    rows_offset_ =
+        layout.add(order_ == Order::natural ? 0 : first_rounds_.most_lines(), spare_pitch());
     scratch_bytes_ = layout.bytes();
   }
 
@@ -68,11 +74,7 @@ class LineFft final : public FftMethod {
       first_stage(first_rounds_(rank_, round), in[0], out[0], scratch + rows_offset_, team);
     });
     second_.run({output}, {output}, scratch, [&](Index round, const auto& in, const auto& out) {
-      const Index count = second_rounds_(rank_, round).size();
-      const auto lines = [&](const void* panel) {
-        return order_ == Order::transposed_output ? rows_of(panel, p_) : columns_of(panel, count);
-      };
-      stages_.second_stage(lines(in[0]), lines(out[0]), count, team);
+      second_stage(second_rounds_(rank_, round).size(), in[0], out[0], team);
     });
   }
 
@@ -89,19 +91,36 @@ class LineFft final : public FftMethod {
     return {rows_of(panel, width).data, width * pair_, pair_};
   }
 
+  /// The extra line spreads a column over the cache's sets.
+  Index spare_pitch() const { return q_ * pair_ + kCacheLineBytes; }
+
   void first_stage(Range columns, const void* in, void* out, std::byte* spare,
                    fourier::Team team) const {
     const Index count = columns.size();
-    const bool turned = order_ == Order::transposed_output, detour = turned || in == out;
-    stages_.first_stage(order_ == Order::transposed_input ? rows_of(in, q_) : columns_of(in, count),
-                        rows_of(detour ? spare : out, q_), columns, team);
-    if (turned) {
+    const Lines source =
+        order_ == Order::transposed_input ? rows_of(in, q_) : columns_of(in, count);
+    if (order_ == Order::transposed_output) {
+      stages_.first_stage(source, {spare, pair_, spare_pitch()}, columns, team);
       const auto transpose =
           pair_ == 8 ? transpose_panel<std::uint64_t> : transpose_panel<__uint128_t>;
-      transpose(spare, static_cast<std::byte*>(out), count, q_);
-    } else if (detour) {
+      transpose(spare, spare_pitch(), static_cast<std::byte*>(out), count, q_);
+    } else if (in == out) {
+      stages_.first_stage(source, rows_of(spare, q_), columns, team);
       std::memcpy(out, spare, count * q_ * pair_);
+    } else {
+      stages_.first_stage(source, rows_of(out, q_), columns, team);
     }
+  }
+
+  void second_stage(Index count, const void* in, void* out, fourier::Team team) const {
+    if (on_rows_ == nullptr) {
+      return stages_.second_stage(columns_of(in, count), columns_of(out, count), count, team);
+    }
+    fourier::share(count, on_rows_->grain(), team, on_rows_->scratch_bytes(1),
+                   [&](Range part, std::byte* scratch) {
+                     on_rows_->run(rows_of(in, p_).from(part.begin),
+                                   rows_of(out, p_).from(part.begin), part.size(), {scratch, 1});
+                   });
   }
 
   Pipeline plan_first(Network& network, const FftProblem& problem) const {
@@ -129,6 +148,8 @@ class LineFft final : public FftMethod {
   int workers_;
   fourier::Planner planner_;
   fourier::FourStep stages_;
+  /// The second stage for contiguous rows, which other algorithms suit than columns.
+  fourier::TransformPointer on_rows_;
   Rounds first_rounds_, second_rounds_;
   Pipeline first_, second_;
   Index team_offset_, rows_offset_, scratch_bytes_;
