@@ -65,7 +65,7 @@ void FourStep::transform_strip(int prime, Number number, Index width, Index colu
 
 void FourStep::multiply_row(int prime, Index row, Word* a, Word* b, Word* buffer) const {
   const Index leaves = columns_ / kLeafSize;
-  const Tree tree = moduli_->subtree(prime, row, leaves, buffer);
+  const Tree tree = moduli_->subtree(kernels_, prime, row, leaves, buffer);
   if (b != a) kernels_.forward(tree, 1, b, columns_, columns_, columns_, kLeafSize);
   kernels_.forward(tree, 1, a, columns_, columns_, columns_, kLeafSize);
   kernels_.multiply_leaves(tree, leaves, a, b, columns_);

@@ -64,7 +64,7 @@ const Moduli& Moduli::get(const NttKernels& kernels, Index nodes) {
   return slot.compare_exchange_strong(found, made.get()) ? *made.release() : *found;
 }
 
-Moduli::Moduli(const NttKernels& kernels, Index nodes) : kernels_(kernels) {
+Moduli::Moduli(const NttKernels& kernels, Index nodes) : montgomery_(kernels.montgomery) {
   for (int i = 0; i < kPrimeCount; ++i) {
     const std::uint64_t p = kPrimes[i];
     // (1 + c·2^40)(1 − c·2^40) = 1 modulo 2^80.
@@ -73,19 +73,19 @@ Moduli::Moduli(const NttKernels& kernels, Index nodes) : kernels_(kernels) {
                   .reciprocal = 1.0 / static_cast<double>(p),
                   .half = encode(p / 2 + 1, i),
                   .piece_weight = encode(std::uint64_t{1} << kPieceBits, i)};
-    compute_roots(i, nodes);
+    compute_roots(kernels, i, nodes);
     compute_garner_factors(i);
   }
 }
 
 Word Moduli::encode(std::uint64_t value, int prime) const {
   const std::uint64_t p = kPrimes[prime];
-  if (kernels_.montgomery) return times(value, std::uint64_t{1} << 52, p);
+  if (montgomery_) return times(value, std::uint64_t{1} << 52, p);
   return std::bit_cast<Word>(
       static_cast<double>(static_cast<Index>(value > p / 2 ? value - p : value)));
 }
 
-void Moduli::compute_roots(int prime, Index nodes) {
+void Moduli::compute_roots(const NttKernels& kernels, int prime, Index nodes) {
   const std::uint64_t p = kPrimes[prime], deepest = deepest_root(p);
   for (int direction = 0; direction < 2; ++direction) {
     // Bit k contributes a root of order 2^(k + 2).
@@ -96,8 +96,8 @@ void Moduli::compute_roots(int prime, Index nodes) {
     std::vector<Word>& roots = roots_[direction][prime];
     roots.assign(nodes, encode(1, prime));
     for (int bit = 0; Index{1} << bit < nodes; ++bit) {
-      kernels_.scale_roots(primes_[prime], roots.data() + (Index{1} << bit), roots.data(),
-                           Index{1} << bit, encode(bit_roots_[direction][prime][bit], prime));
+      kernels.scale_roots(primes_[prime], roots.data() + (Index{1} << bit), roots.data(),
+                          Index{1} << bit, encode(bit_roots_[direction][prime][bit], prime));
     }
   }
 }
@@ -110,14 +110,15 @@ void Moduli::compute_garner_factors(int prime) {
   for (int j = 0; j < prime; ++j)
     garner_[prime][j] = encode(p - times(weights[j], divisor, p), prime);
   // The inverse transform leaves a factor of size/4, and Montgomery's product one of 2^-52.
-  std::uint64_t scale = times(divisor, std::uint64_t{4} << (kernels_.montgomery ? 52 : 0), p);
+  std::uint64_t scale = times(divisor, std::uint64_t{4} << (montgomery_ ? 52 : 0), p);
   for (auto& scales : scales_) {
     scales[prime] = encode(scale, prime);
     scale = times(scale, p / 2 + 1, p);
   }
 }
 
-Tree Moduli::subtree(int prime, Index node, Index leaves, Word* storage) const {
+Tree Moduli::subtree(const NttKernels& kernels, int prime, Index node, Index leaves,
+                     Word* storage) const {
   const std::uint64_t p = kPrimes[prime];
   const int depth = std::countr_zero<std::uint64_t>(leaves);
   Word* const tables[2] = {storage, storage + subtree_words(leaves) / 2};
@@ -133,9 +134,9 @@ Tree Moduli::subtree(int prime, Index node, Index leaves, Word* storage) const {
       firsts[level - 1] = times(firsts[level], firsts[level], p);
     }
     for (int level = 0; level <= depth; ++level) {
-      kernels_.scale_roots(primes_[prime], tables[direction] + (Index{1} << level),
-                           roots_[direction][prime].data(), Index{1} << level,
-                           encode(firsts[level], prime));
+      kernels.scale_roots(primes_[prime], tables[direction] + (Index{1} << level),
+                          roots_[direction][prime].data(), Index{1} << level,
+                          encode(firsts[level], prime));
     }
   }
   return {primes_ + prime, tables[0], tables[1]};

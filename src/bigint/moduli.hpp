@@ -45,7 +45,7 @@ class Moduli {
   }
 
   /// The tree below `node`, with that node as number 1, down to `leaves` leaves.
-  Tree subtree(int prime, Index node, Index leaves, Word* storage) const;
+  Tree subtree(const NttKernels& kernels, int prime, Index node, Index leaves, Word* storage) const;
   static Index subtree_words(Index leaves) { return 2 * (2 * leaves + kBlockSize); }
 
   /// For a product through a tree of `size` coefficients.
@@ -54,10 +54,10 @@ class Moduli {
  private:
   Moduli(const NttKernels& kernels, Index nodes);
   Word encode(std::uint64_t value, int prime) const;
-  void compute_roots(int prime, Index nodes);
+  void compute_roots(const NttKernels& kernels, int prime, Index nodes);
   void compute_garner_factors(int prime);
 
-  const NttKernels& kernels_;
+  bool montgomery_;
   Prime primes_[kPrimeCount];
   /// By direction and prime. Node j's root is the product of `bit_roots_` over the bits of j.
   std::vector<Word> roots_[2][kPrimeCount];
