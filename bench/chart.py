@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import matplotlib.pyplot as plt
-from harness import Result
 
 import tilewright as tw
+from harness import Result
 
 
 def draw(results: list[Result], path: Path) -> None:

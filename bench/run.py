@@ -8,9 +8,9 @@ from pathlib import Path
 
 import threadpoolctl
 import torch
-from harness import Result, Suite, run_case
 
 import tilewright as tw
+from harness import Result, Suite, run_case
 
 SUITES = sorted(path.stem.removeprefix("suite_") for path in Path(__file__).parent.glob("suite_*"))
 

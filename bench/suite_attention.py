@@ -8,11 +8,11 @@ from typing import Any
 import onnx
 import onnxruntime
 import torch
-from harness import Call, Case, Contest
-from suite_matmul import TYPES
 from torch.nn.functional import scaled_dot_product_attention
 
 import tilewright as tw
+from harness import Call, Case, Contest
+from suite_matmul import TYPES
 
 
 @dataclass(frozen=True)

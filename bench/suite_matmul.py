@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 import torch
-from harness import Call, Case, Contest
 
 import tilewright as tw
+from harness import Call, Case, Contest
 
 TYPES = {
     "fp32": torch.float32,

@@ -80,7 +80,7 @@ def main() -> None:
         _, base_reading, base_per_token = results["PyTorch"]
         print(f"{name}: {arguments.prompt + tokenizer.decode(tokens)!r}")
         print(
-            f"  {arguments.long_prompt}-token prompt {reading:.2f} s ({base_reading / reading:.2f}×),"
+            f"  prompt of {long_prompt.numel()}: {reading:.2f} s ({base_reading / reading:.2f}×),"
             f" decoding {per_token * 1e3:.1f} ms a token ({base_per_token / per_token:.2f}×)"
         )
     print(tilewright.torch.stats())

@@ -1,8 +1,8 @@
 """Fast compute kernels for CPUs, on NumPy arrays and PyTorch tensors."""
 
 from tilewright import bigint, fft
-from tilewright._conv import Conv2d, conv2d
 from tilewright._attention import attention
+from tilewright._conv import Conv2d, conv2d
 from tilewright._core import (
     __version__,
     cpu_info,

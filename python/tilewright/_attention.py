@@ -12,7 +12,7 @@ Starts: TypeAlias = list[int] | None
 
 
 class Settings(NamedTuple):
-    """Every argument that is a plain value, in the order in which the kernel's binding reads them."""
+    """Every argument that is a plain value, in the order in which the binding reads them."""
 
     dropout_p: float = 0.0
     is_causal: bool = False

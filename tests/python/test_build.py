@@ -42,7 +42,8 @@ def prefix(build, tmp_path_factory):
 def test_cpp_example_with_find_package(prefix, tmp_path):
     (tmp_path / "main.cpp").write_text(readme_example("cpp"))
     (tmp_path / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.22)\nproject(app CXX)\nfind_package(tilewright REQUIRED)\n"
+        "cmake_minimum_required(VERSION 3.22)\nproject(app CXX)\n"
+        "find_package(tilewright REQUIRED)\n"
         "add_executable(app main.cpp)\ntarget_link_libraries(app tilewright::tilewright)\n"
     )
     run("cmake", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}", cwd=tmp_path)

@@ -115,7 +115,7 @@ def _flash_arguments(
     is_causal: bool,
     attn_mask: Tensor | None,
     scale: float | None,
-) -> tuple[Any, ...]:
+) -> Any:
     if (
         dropout_p != 0
         or q.ndim != 4

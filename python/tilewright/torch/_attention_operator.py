@@ -8,7 +8,10 @@ from torch import Tensor
 from tilewright import _core
 from tilewright._attention import Settings, as_starts
 
-_INPUTS = "Tensor q, Tensor k, Tensor v, Tensor? mask, Tensor? seed, Tensor? query_starts, Tensor? key_starts"
+_INPUTS = (
+    "Tensor q, Tensor k, Tensor v, Tensor? mask, Tensor? seed, "
+    "Tensor? query_starts, Tensor? key_starts"
+)
 _SETTINGS = (
     "float dropout_p, bool is_causal, float? scale, bool enable_gqa, str causal_align, "
     "int window_left, int window_right, float softcap, str backend"
@@ -21,7 +24,7 @@ _library.define(f"attention({_INPUTS}, {_SETTINGS}, bool trains) -> (Tensor, Ten
 _library.define(f"attention_backward({_UPSTREAM}, {_INPUTS}, {_SETTINGS}) -> Tensor[]")
 
 
-def _native_arguments(arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+def _native_arguments(arguments: tuple[Any, ...]) -> Any:
     q, k, v, mask, seed, query_starts, key_starts, *settings = arguments
     seed = 0 if seed is None else int(seed)
     return q, k, v, mask, seed, as_starts(query_starts), as_starts(key_starts), tuple(settings)
@@ -42,7 +45,7 @@ def _fake_forward(q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, 
     if q.shape[:-1] == rows and all(
         q.shape[axis] <= 1 or q.stride(axis) > 0 for axis in order[:-1]
     ):
-        order[:-1] = sorted(order[:-1], key=lambda axis: -q.stride(axis))
+        order[:-1] = sorted(order[:-1], key=lambda axis: -q.stride()[axis])
     out = torch.empty_permuted((*rows, v.shape[-1]), order, dtype=q.dtype, device=q.device)
     lse = q.new_empty(rows, dtype=torch.promote_types(q.dtype, torch.float32))
     return out, lse, lse.new_empty((*rows, 2) if rest[-1] else (0,))
@@ -77,14 +80,15 @@ def _differentiable_gradients(
     grad_lse: Tensor | None,
 ) -> list[Tensor]:
     """For a second derivative, which our kernels do not have: PyTorch's own unfused attention."""
-    q, k, v, mask, seed, query_starts, _ = inputs
+    seed, query_starts = inputs[4:6]
     plain = Settings(*settings[:4], backend=settings.backend)
     if settings != plain or query_starts is not None or grad_lse is not None:
         raise RuntimeError(
             "attention: only the arguments that PyTorch has allow a second derivative"
         )
     # Fresh views keep the gradients apart where one tensor is several of the inputs.
-    q, k, v, mask = leaves = [x if x is None else x.view_as(x) for x in (q, k, v, mask)]
+    leaves: list[Any] = [x if x is None else x.view_as(x) for x in inputs[:4]]
+    q, k, v, mask = leaves
     if mask is not None and mask.dtype == torch.bool:
         mask = q.new_zeros(mask.shape).masked_fill(~mask, -torch.inf)
     kept = None

@@ -1,4 +1,4 @@
-"""Matrix products on tensors: our differentiable operator, and PyTorch's operators on our kernel."""
+"""Matrix products on tensors: our differentiable operator, and PyTorch's own on our kernel."""
 
 from collections.abc import Callable
 from functools import partial
@@ -64,7 +64,7 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     wants_a, wants_b, wants_bias = ctx.needs_input_grad[:3]
     grad_bias = grad.sum_to_size(bias.shape).to(bias.dtype) if wants_bias else None
 
-    def product(left: Tensor, right: Tensor, like: Tensor) -> Tensor:
+    def product(left: Tensor, right: Tensor, like: Tensor) -> Any:
         return _matmul_operator(left, right, None, ctx.alpha, None, a.dtype).sum_to_size(like.shape)
 
     left, right, grad = a, b, grad.to(a.dtype)

@@ -27,8 +27,10 @@ _HIGHEST_FILL = -1e4
 
 @dataclass
 class Attention:
-    """`steps` turn the product of q and k into the softmax's input. Each is one of
-    ("mul", factor), ("div", divisor), ("add", mask), ("fill", where, value), ("keep", where, value).
+    """`steps` turn the product of q and k into the softmax's input.
+
+    Each is ("mul", factor), ("div", divisor), ("add", mask), ("fill", where, value) or
+    ("keep", where, value).
     """
 
     nodes: list[Node]  # From the first product to the second, which the match replaces.
