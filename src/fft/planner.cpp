@@ -189,10 +189,10 @@ void Planner::consider_chirp(const Problem& problem, Choice& best) {
   const Index squares = ceil_div(ends - 1, lanes * lanes);
   const auto side = static_cast<Index>(std::sqrt(squares));
   for (Index a = next_smooth(side / 3); a <= 2 * side; a = next_smooth(a + 1 + a / 16)) {
-    const Index p = lanes * next_smooth(ceil_div(squares, a)), q = lanes * a;
-    const double one_way = p / lanes * (passes_cycles(q) + 4 * kCallCycles) + a * passes_cycles(p);
-    const double rest = p / lanes * q * (2 * kTurnCycles + 3 * kMultiplyCycles) +
-                        ends * 2 * kMultiplyCycles / lanes;
+    const Index b = next_smooth(ceil_div(squares, a)), p = lanes * b, q = lanes * a;
+    const double one_way = b * (passes_cycles(q) + 4 * kCallCycles) + a * passes_cycles(p);
+    const double rest =
+        b * q * (2 * kTurnCycles + 3 * kMultiplyCycles) + ends * 2 * kMultiplyCycles / lanes;
     consider(best, {Choice::chirp, 2 * one_way + rest + copy_cycles(problem), p, q});
   }
 }
