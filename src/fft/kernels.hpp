@@ -96,8 +96,6 @@ struct Transfer {
   Index imaginary;  ///< From an element's real part to its imaginary part.
   std::byte* panels;
   Index panel_bytes;
-  /// If not 0, contiguous lines prefetch what lies this far on.
-  Index ahead = 0;
   /// If not null, a scatter of a single panel multiplies by these twiddles, as in `Turn`.
   const std::byte* twiddles = nullptr;
   const std::byte* coarse = nullptr;

@@ -66,8 +66,6 @@ Transfer LaneBatch::transfer(Lines lines, Index count, bool is_input, std::byte*
     job.lines.step *= 2;
   }
   job.real = real && !halved_;
-  if (problem_.far && group_ * slot_bytes_ <= cpu_info().l2_bytes / 4)
-    job.ahead = grain() * lines.pitch;
   return job;
 }
 
@@ -112,7 +110,6 @@ void LaneBatch::run_twiddled(Lines in, Lines out, Index count, std::byte* scratc
     if (grid != nullptr) {
       target.twiddles = grid->fine();
       target.coarse = grid->coarse(first_column + line, spare + spare_bytes_);
-      target.ahead = 0;
     }
     machine_.panels->scatter(target);
   };

@@ -97,13 +97,6 @@ struct Transfers {
     }
   }
 
-  TW_INLINE static void prefetch_lines(const Transfer& job, Index offset) {
-    if (job.ahead == 0 || offset % kCacheLineBytes != 0) return;
-    for (Index line = 0; line < kWidth; ++line) {
-      prefetch_far(job.lines.data, job.ahead + line * job.lines.pitch + offset);
-    }
-  }
-
   /// Transposes the elements of one panel's lines that fill whole squares, and returns how many.
   /// Lanes past the last line repeat it.
   template <bool Real>
@@ -115,7 +108,6 @@ struct Transfers {
     }
     Index j = 0;
     for (Index offset = 0; j + kElements <= job.length; j += kElements, offset += kSide * kScalar) {
-      prefetch_lines(job, offset);
       Vec<T> vectors[kSide];
       load_transposed(vectors, [&](int lane) TW_INLINE_LAMBDA { return rows[lane] + offset; });
       TW_UNROLL for (int i = 0; i < kElements; ++i) {
@@ -145,7 +137,6 @@ struct Transfers {
           if constexpr (!Real) vectors[2 * i + 1] = point.im;
         }
         const Index offset = j * (Real ? 1 : 2) * kScalar;
-        prefetch_lines(job, offset);
         std::byte* first = job.lines.data + offset;
         store_transposed(vectors, [&](int lane) TW_INLINE_LAMBDA {
           return address_of(first, pair_in_lane<T>(lane));
