@@ -12,6 +12,6 @@ def any_tensor(*values: object) -> bool:
     torch = sys.modules.get("torch")
     if torch is not None:
         for value in values:
-            if isinstance(value, torch.Tensor):
+            if value is not None and isinstance(value, torch.Tensor):
                 return True
     return False

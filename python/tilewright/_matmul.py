@@ -9,6 +9,9 @@ from tilewright._arrays import Array, any_tensor
 
 Activation: TypeAlias = Literal["relu", "gelu", "gelu_tanh", "silu"]
 
+# Imported on first use and then kept: an import statement costs as much as a small product.
+_on_tensors: Any = None
+
 
 class PackedMatrix(_core.PackedMatrix):
     """A copy of a K×N right operand, in the order in which the kernels read it."""
@@ -54,6 +57,9 @@ def matmul(
     all_numpy = type(a) is type(b) is ndarray and (bias is None or type(bias) is ndarray)
     if (all_numpy and (out is None or type(out) is ndarray)) or not any_tensor(a, b, bias, out):
         return _core.matmul(a, b, bias, out, out_dtype, alpha, beta, activation)
-    from tilewright.torch._matmul import tensor_matmul
+    global _on_tensors
+    if _on_tensors is None:
+        from tilewright.torch._matmul import tensor_matmul
 
-    return tensor_matmul(a, b, bias, out, out_dtype, alpha, beta, activation)
+        _on_tensors = tensor_matmul
+    return _on_tensors(a, b, bias, out, out_dtype, alpha, beta, activation)

@@ -13,7 +13,7 @@ struct Instruction {
   using Sum = SumType;
   using Operand = OperandType;
   using Words = Vec<Sum>;
-  static constexpr int kGroup = sizeof(Sum) / sizeof(Operand);
+  static constexpr int kGroup = kLanes<Operand> / kLanes<Sum>;
   /// Whether the instruction wants B unsigned, so that B is stored plus 128.
   static constexpr bool kOffsetB = false;
   /// Registers that `multiply_add` needs beyond its arguments.

@@ -58,7 +58,10 @@ def test_operator_passes_opcheck():
 
 def test_lazy_negation_counts():
     a = random(3, 3, dtype=torch.complex64).conj().imag
-    assert_close(tw.matmul(a, a.abs()), a @ a.abs())
+    expected = a @ a.abs()
+    assert_close(tw.matmul(a, a.abs()), expected)
+    with tilewright.torch.enable():
+        assert_close(torch.addmm(a, a, a.abs()), a + expected)
 
 
 def test_writing_out_is_seen_by_autograd():

@@ -94,7 +94,7 @@ def tensor_matmul(
     activation: str | None,
 ) -> Any:
     """`tilewright.matmul` where some argument is a tensor."""
-    is_packed = isinstance(b, _core.PackedMatrix)
+    is_packed = type(b) is not Tensor and isinstance(b, _core.PackedMatrix)
     plain_b = None if is_packed else b
     if can_skip_dispatcher(a, plain_b, bias, out):
         result = _core.matmul(a, b, bias, out, out_dtype, alpha, beta, activation)

@@ -130,14 +130,14 @@ void activate(Rows sums, Index rows, Index cols, Activation activation) {
 }
 
 template <class Sum>
-constexpr SumKernels kKernels = {read<Sum>, write<Sum>, scale_add<Sum>, activate<Sum>};
+constexpr SumKernels kSumKernels = {read<Sum>, write<Sum>, scale_add<Sum>, activate<Sum>};
 
 }  // namespace
 
 const SumKernels* sum_kernels(DType sum) {
-  return sum == DType::f32   ? &kKernels<float>
-         : sum == DType::f64 ? &kKernels<double>
-                             : &kKernels<std::int32_t>;
+  return sum == DType::f32   ? &kSumKernels<float>
+         : sum == DType::f64 ? &kSumKernels<double>
+                             : &kSumKernels<std::int32_t>;
 }
 
 }  // namespace tilewright::TW_ISA
