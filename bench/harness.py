@@ -99,7 +99,7 @@ def time_in_turns(calls: dict[str, Call], threads: int, seconds: float) -> dict[
             if turn > 0 and best[name] * turn > 10 * seconds:
                 continue
             if threads > 1:
-                time.sleep(0.04)  # Lets the previous library's threads stop spinning.
+                time.sleep(0.15)  # OpenBLAS's threads spin for over 0.1 s after a call.
             best[name] = min(best[name], _best_time(call, seconds / 3))
     return best
 

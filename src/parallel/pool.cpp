@@ -1,6 +1,7 @@
 #include "parallel/pool.hpp"
 
 #include <pthread.h>
+#include <sched.h>
 
 #include <atomic>
 #include <chrono>
@@ -53,6 +54,28 @@ class Waiter {
   std::condition_variable wakeup_;
 };
 
+int current_cpu() {
+#if defined(__linux__)
+  return sched_getcpu();
+#else
+  return -1;
+#endif
+}
+
+/// While another library's threads spin on the other cores, Linux wakes a worker on its caller's
+/// core and leaves both there. Narrowing the affinity for a moment moves it away.
+void leave_cpu([[maybe_unused]] int cpu) {
+#if defined(__linux__)
+  cpu_set_t allowed;
+  if (cpu < 0 || cpu != current_cpu() || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+    return;
+  cpu_set_t others = allowed;
+  CPU_CLR(cpu, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+#endif
+}
+
 /// One thread and its mailbox. The caller can take back a job that the thread has not started, so
 /// a call never waits for a sleeping or descheduled thread to wake up.
 class alignas(kCacheLineBytes) Worker {
@@ -71,6 +94,7 @@ class alignas(kCacheLineBytes) Worker {
   void offer(Executor::Job job, void* argument) {
     job_ = job;
     argument_ = argument;
+    caller_cpu_.store(current_cpu(), std::memory_order_relaxed);
     state_ = State::offered;
     ++offers_;
     for_work_.wake();
@@ -97,6 +121,7 @@ class alignas(kCacheLineBytes) Worker {
       // An offer that was taken back still ends the wait, so the thread spins for the next one.
       for_work_.wait([&] { return offers_ != seen; });
       seen = offers_;
+      leave_cpu(caller_cpu_.load(std::memory_order_relaxed));
       if (!claim(State::running)) continue;
       job_(argument_, index_);
       state_ = State::idle;
@@ -106,6 +131,7 @@ class alignas(kCacheLineBytes) Worker {
 
   std::atomic<State> state_ = State::idle;
   std::atomic<unsigned> offers_ = 0;
+  std::atomic<int> caller_cpu_ = -1;
   Executor::Job job_ = nullptr;
   void* argument_ = nullptr;
   const int index_;

@@ -89,7 +89,7 @@ void BlockProduct::choose_blocks() {
     col_limit = 1024;
   } else {
     block_depth_ = lesser(round_up(greater(depth, 1), kernels.group), rows_to_stream(shape_));
-    col_limit = lesser(4096, l2_bytes / 4 / (group_rows_ * kernels.word_bytes));
+    col_limit = l2_bytes / 4 / (group_rows_ * kernels.word_bytes);
   }
   max_cols_ = even_block(cols, greater(col_limit & -panel, panel), panel);
 }
