@@ -63,12 +63,13 @@ def _prepared(layer: Layer, batch: int, threads: int, dtype: torch.dtype) -> Con
 def _falcon(layer: Layer, batch: int) -> Contest:
     """The call that `fal_conv` makes: raw filters, and merged images that hold their padding."""
     x, w, _ = _operands(layer, batch, layer.side + 2)
+    checked = w[:CHECKED_FILTERS].double()
     merge = max(m for m in range(1, FALCON_MERGES[layer.side] + 1) if batch % m == 0)
     merged = x.unflatten(0, (-1, merge)).transpose(1, 2).contiguous().transpose(1, 2)
     return Contest(
         ours=lambda: tw.conv2d(merged, w)[-1, -1, :CHECKED_FILTERS, -CHECKED_ROWS:].clone(),
         peers={"PyTorch": partial(torch.conv2d, x, w)},
-        expected=lambda: torch.conv2d(x[-1].double(), w[:CHECKED_FILTERS].double())[:, -CHECKED_ROWS:],
+        expected=lambda: torch.conv2d(x[-1].double(), checked)[:, -CHECKED_ROWS:],
         tolerance=5e-6,
         operations=batch * layer.operations(),
     )
