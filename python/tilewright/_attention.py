@@ -10,6 +10,9 @@ from tilewright._arrays import Array, any_tensor
 
 Starts: TypeAlias = list[int] | None
 
+# Imported on first use and then kept, as in _matmul.py.
+_on_tensors: Any = None
+
 
 class Settings(NamedTuple):
     """Every argument that is a plain value, in the order in which the binding reads them."""
@@ -94,9 +97,12 @@ def attention(
     if seed is not None:
         seed = operator.index(seed) % 2**63
     if any_tensor(q, k, v, attn_mask):
-        from tilewright.torch._attention import tensor_attention
+        global _on_tensors
+        if _on_tensors is None:
+            from tilewright.torch._attention import tensor_attention
 
-        return tensor_attention(
+            _on_tensors = tensor_attention
+        return _on_tensors(
             q, k, v, attn_mask, settings, seed, query_starts, key_starts, return_lse, explain
         )
     if seed is None:

@@ -21,9 +21,6 @@ constexpr double kPointOverhead = 20, kPixelOverhead = 10;
 // multiply-add. The prefetch hides that behind enough rows.
 constexpr double kFetchedBytes = 5, kCachedFilterBytes = 4 << 20;
 
-// Beyond this, the error of F(6,3) comes too near the bound.
-constexpr Index kMaxChannelsOfLargestTile = 2048;
-
 constexpr double kNanosecondsPerMultiplyAdd = 0.2;
 
 /// The time for `rows` to pass `vectors` vectors of filters.
@@ -68,7 +65,8 @@ int choose_winograd_tile(const Problem& problem, Isa isa, bool prepared, bool di
   const ProductKernels& kernels = *find_product_kernels(isa, DType::f32);
   const Problem joined = with_joined_groups(problem, kernels.lanes);
   for (const int tile : kWinogradTiles) {
-    if (tile == 6 && problem.channels > kMaxChannelsOfLargestTile) continue;
+    // A lone pixel at the centre of an F(6,3) tile is off by 6e-6, which is over fp32's bound.
+    if (tile == 6 && problem.layouts.x.dtype == DType::f32) continue;
     const double time =
         winograd_time(joined, kernels, tile, prepared) / static_cast<double>(joined.joined_groups);
     if (time < 0.98 * least) {

@@ -11,8 +11,8 @@ namespace {
 constexpr Index kTaps = 9;
 
 /// The rounding error of a sum grows with its length and the output transform magnifies it, so the
-/// largest tile adds its channels up in shorter passes.
-Index max_pass_channels(int tile) { return tile == 6 ? 64 : 256; }
+/// larger tiles add their channels up in shorter passes.
+Index max_pass_channels(int tile) { return tile == 6 ? 64 : tile == 5 ? 128 : 256; }
 
 }  // namespace
 

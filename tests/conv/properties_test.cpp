@@ -180,6 +180,28 @@ TEST_P(ConvProperties, LargeSumsStayWithinTheBoundAndTheScratchLimit) {
   }
 }
 
+TEST_P(ConvProperties, LargeLonePixelsStayWithinTheBoundAtEveryPlaceInATile) {
+  const auto w = Tensor::random(DType::f32, {16, 256, 3, 3}, 1);
+  const auto pixel = Tensor::random(DType::f32, {256}, 2);
+  const Conv2d layer(w, {}, {.algorithm = ConvAlgorithm::winograd});
+  for (Index place = 6; place < 12; ++place) {
+    const Tensor x(DType::f32, {1, 256, 26, 26}), out(DType::f32, {1, 16, 24, 24});
+    for (Index c = 0; c < 256; ++c)
+      reference::set(x, {0, c, place, place}, reference::get_at(pixel, c));
+    layer(x, out);
+    // Only the nine outputs that see the pixel are not zero.
+    const Tensor expected(DType::f64, out.shape);
+    const View near(static_cast<float*>(x.data) + (place - 2) * 27,
+                    Layout(x.dtype, {1, 256, 5, 5}, x.strides));
+    const Tensor nine = reference::Convolution{near, w}.result();
+    reference::for_each_index(nine.shape, [&](const Dims& at) {
+      reference::set(expected, {0, at[1], place - 2 + at[2], place - 2 + at[3]},
+                     reference::get(nine, at));
+    });
+    EXPECT_LE(reference::relative_error(out, expected), 5e-6) << place;
+  }
+}
+
 TEST(ConvLayer, KeepsItsOwnFiltersAndTransformsThemOnce) {
   const auto x = Tensor::random(DType::f32, {1, 8, 9, 9}, 1);
   const auto w = Tensor::random(DType::f32, {8, 8, 3, 3}, 2);

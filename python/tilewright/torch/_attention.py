@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.backends.cuda import flash_sdp_enabled, math_sdp_enabled
 
 from tilewright import _core
 from tilewright._attention import Settings, as_starts
@@ -22,7 +23,7 @@ from tilewright.torch._tensors import (
 @torch.compiler.assume_constant_result
 def _allowed_backend() -> str | None:
     """What `torch.nn.attention.sdpa_kernel` leaves open. Its switches are global, not CUDA's."""
-    flash, math = torch.backends.cuda.flash_sdp_enabled(), torch.backends.cuda.math_sdp_enabled()
+    flash, math = flash_sdp_enabled(), math_sdp_enabled()
     return "auto" if flash and math else "flash" if flash else "math" if math else None
 
 
@@ -87,7 +88,7 @@ def scaled_dot_product_attention(
         raise Declined(f"type {query.dtype}")
     if is_transformed():
         raise Declined("vmap or forward-mode differentiation")
-    if not torch.backends.cuda.flash_sdp_enabled():
+    if not flash_sdp_enabled():
         raise Declined("sdpa_kernel rules out fused attention")
     settings = Settings(dropout_p, is_causal, scale, enable_gqa)
     return tensor_attention(query, key, value, attn_mask, settings)

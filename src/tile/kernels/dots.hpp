@@ -118,7 +118,7 @@ void multiply_dots(const DotProduct& product) {
   Index col = 0;
   if (const Index band = cols / width_of(product.rows);
       strips.count == 1 && cold && band > 1 &&
-      depth_bytes * (product.rows == 1 ? 4 : 1) >= kLongColumnBytes) {
+      depth_bytes * (product.rows == 1 ? 2 : 1) >= kLongColumnBytes) {
     // Each column of the tile walks through a band of its own. Those are long sequential streams,
     // which is what keeps the memory busy.
     kRuns[product.rows](product, {0, 0, band, band, {product.lead_bytes, kCacheLineBytes}});
