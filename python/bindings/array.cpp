@@ -111,7 +111,8 @@ const Torch* imported_torch() {
   for (int index = 0; index < kDTypeCount; ++index) {
     torch.dtypes[index] = keep(module.attr(name_of(static_cast<DType>(index))));
   }
-  const nb::object capsule = nb::getattr(torch.tensor_type, "__dlpack_c_exchange_api__", nb::none());
+  const nb::object capsule =
+      nb::getattr(torch.tensor_type, "__dlpack_c_exchange_api__", nb::none());
   if (!PyCapsule_IsValid(capsule.ptr(), "dlpack_exchange_api")) return nullptr;
   const auto* exchange = static_cast<const DlpackExchange*>(
       PyCapsule_GetPointer(capsule.ptr(), "dlpack_exchange_api"));
@@ -122,9 +123,8 @@ const Torch* imported_torch() {
 
 bool is_tensor(nb::handle object) {
   const Torch* torch = imported_torch();
-  return torch != nullptr &&
-         PyObject_TypeCheck(object.ptr(),
-                            reinterpret_cast<PyTypeObject*>(torch->tensor_type.ptr()));
+  return torch != nullptr && PyObject_TypeCheck(object.ptr(), reinterpret_cast<PyTypeObject*>(
+                                                                  torch->tensor_type.ptr()));
 }
 
 Array view_tensor(std::string_view operation, std::string_view name, nb::handle object) {
@@ -201,7 +201,8 @@ Array input_array(std::string_view operation, std::string_view name, nb::handle 
 Array output_array(std::string_view operation, std::string_view name, nb::handle object) {
   if (!PyArray_Check(object.ptr())) {
     if (is_tensor(object)) return view_tensor(operation, name, object);
-    fail_type(operation, name, " must be an array or a tensor, not ", Py_TYPE(object.ptr())->tp_name);
+    fail_type(operation, name, " must be an array or a tensor, not ",
+              Py_TYPE(object.ptr())->tp_name);
   }
   Array result = view_numpy(operation, name, nb::borrow(object));
   if (!PyArray_ISWRITEABLE(as_numpy(object))) fail_value(operation, name, " is read-only");

@@ -123,9 +123,12 @@ Isa parse_isa(std::string_view name) {
 
 const CpuInfo& cpu_info() {
   // Never destroyed: other threads may still be in a call while the process exits.
-  static const auto* const info = new CpuInfo{
-      detect_name(),          std::min(detect_isa(), kHighestBuilt), detect_cores(),
-      detect_cache(1, 32768), detect_cache(2, Index{512} << 10),     detect_cache(3, Index{8} << 20)};
+  static const auto* const info = new CpuInfo{detect_name(),
+                                              std::min(detect_isa(), kHighestBuilt),
+                                              detect_cores(),
+                                              detect_cache(1, 32768),
+                                              detect_cache(2, Index{512} << 10),
+                                              detect_cache(3, Index{8} << 20)};
   return *info;
 }
 

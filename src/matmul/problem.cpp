@@ -10,7 +10,9 @@ namespace {
 
 constexpr std::string_view kMatmul = "matmul";
 
-Dims batch_of(const Layout& operand) { return operand.shape.first(std::max(operand.rank() - 2, 0)); }
+Dims batch_of(const Layout& operand) {
+  return operand.shape.first(std::max(operand.rank() - 2, 0));
+}
 
 Dims result_shape(const Layout& a, const Layout& b) {
   check_layout(kMatmul, "a", a);
@@ -43,7 +45,8 @@ void check_types(DType input, const Layout& out, const MatmulOptions& options) {
     fail_value(kMatmul, "the activation is unknown");
   }
   if (input != DType::i8) return;
-  if (options.activation > Activation::relu) fail_value(kMatmul, "int8 takes no activation but relu");
+  if (options.activation > Activation::relu)
+    fail_value(kMatmul, "int8 takes no activation but relu");
   for (double factor : {options.alpha, options.beta}) {
     if (factor != std::trunc(factor) || std::abs(factor) > INT32_MAX) {
       fail_value(kMatmul, "alpha and beta must be int32 values for int8, not ", factor);
@@ -88,7 +91,8 @@ MatmulProblem::MatmulProblem(const Layout& a, const Layout& b, const Layout& out
   if (has_rows) rows = a.shape.from_end(2);
   if (has_cols) cols = b.shape.from_end(1);
   // The stride of an axis of size 1 is free, and 1 opens the most fast paths.
-  const auto matrix = [](DType dtype, Index height, Index row_stride, Index width, Index col_stride) {
+  const auto matrix = [](DType dtype, Index height, Index row_stride, Index width,
+                         Index col_stride) {
     return Matrix{nullptr, dtype, height > 1 ? row_stride : 1, width > 1 ? col_stride : 1};
   };
   const auto like_output = [&](DType dtype, const Dims& strides) {
@@ -97,7 +101,8 @@ MatmulProblem::MatmulProblem(const Layout& a, const Layout& b, const Layout& out
   };
   operands.a =
       matrix(a.dtype, rows, has_rows ? a.strides.from_end(2) : 0, depth, a.strides.from_end(1));
-  operands.b = matrix(b.dtype, depth, b.strides.from_end(1 + has_cols), cols, b.strides.from_end(1));
+  operands.b =
+      matrix(b.dtype, depth, b.strides.from_end(1 + has_cols), cols, b.strides.from_end(1));
   operands.out = like_output(out.dtype, out.strides);
   if (options.bias) operands.bias = like_output(options.bias->dtype, bias_strides);
   operands.alpha = options.alpha;

@@ -122,7 +122,8 @@ TEST_P(MatmulCases, ActivationsAreAccurateEverywhere) {
 }
 
 TEST_P(MatmulCases, EveryThreadUsesTheCallersFloatingPointMode) {
-  const Tensor a = Tensor::random(DType::f32, {60, 64}, 1), b = filled(DType::f32, {64, 256}, 1e-40);
+  const Tensor a = Tensor::random(DType::f32, {60, 64}, 1),
+               b = filled(DType::f32, {64, 256}, 1e-40);
   const Tensor serial(DType::f32, {60, 256}), threaded(DType::f32, {60, 256});
   for (int rounding : {FE_UPWARD, FE_TONEAREST}) {
     std::fesetround(rounding);

@@ -20,7 +20,8 @@ TW_INLINE void pack(const Matrix source, Index count, Index depth, const Panels 
     std::byte* start = target.data + line * target.step_stride;
     if constexpr (ToPanels) {
       const auto vector = static_cast<std::size_t>(v);
-      store(start + vector / kTileVectors * target.panel_stride + vector % kTileVectors * kVectorBytes,
+      store(start + vector / kTileVectors * target.panel_stride +
+                vector % kTileVectors * kVectorBytes,
             Atom::for_b(words));
     } else {
       store(start + v * kVectorBytes, words);
