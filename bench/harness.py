@@ -104,9 +104,13 @@ def time_in_turns(calls: dict[str, Call], threads: int, seconds: float) -> dict[
     return best
 
 
-@functools.cache
+_peaks: dict[tuple[str, int], float] = {}
+
+
 def _peak(dtype: str, threads: int) -> float:
-    return _core.measure_peak(dtype)
+    """The best so far, since a busy host can spoil any one measurement."""
+    _peaks[dtype, threads] = max(_peaks.get((dtype, threads), 0), _core.measure_peak(dtype))
+    return _peaks[dtype, threads]
 
 
 @functools.cache
@@ -132,6 +136,8 @@ def run_case(case: Case, threads: int, seconds: float) -> Result:
         error = relative_error(call(), expected)
         if not error <= contest.tolerance:
             raise SystemExit(f"{case.name}: {name} is off by {error:.1e}")
+    if contest.peak_type is not None:
+        _peak(contest.peak_type, threads)
     times = time_in_turns(ours | contest.peers, threads, seconds)
     limit = _limit_seconds(contest, threads)
     return Result(

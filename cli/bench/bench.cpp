@@ -41,12 +41,13 @@ double best_time(const std::function<void()>& run, double budget) {
   return best;
 }
 
-/// Measures each limit once, when a workload first needs it.
+/// Measures limits as workloads need them. A peak is the best so far, since a busy host can spoil
+/// any one measurement.
 class Roofline {
  public:
   double seconds(const Workload& work) {
     double& peak = peaks_[*work.peak_type];
-    if (peak == 0) peak = measure_peak(*work.peak_type);
+    peak = std::max(peak, measure_peak(*work.peak_type));
     const double computing = work.operations / peak;
     // No memory is slower than this, so a busier workload need not measure it.
     if (work.bytes / 2e9 < computing) return computing;

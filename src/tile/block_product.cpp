@@ -11,7 +11,7 @@ namespace {
 
 // Depths fix the order of sums, so they are constants and not taken from the caches. All of these
 // are empirical.
-constexpr Index kPackedDepthBytes = 1536, kDotDepthBytes = 4096;
+constexpr Index kPackedSteps = 384, kDotDepthBytes = 4096;
 constexpr Index kPrepackedSteps = 384, kPrepackedStepsOfOneStrip = 1024, kFewStreams = 16,
                 kMostStreams = 128;
 
@@ -76,7 +76,7 @@ void BlockProduct::choose_blocks() {
   Index col_limit = 0;
   if (method_ == Method::packed) {
     // A little over the limit is cheaper than a second pass.
-    const Index limit = kPackedDepthBytes / operand_bytes;
+    const Index limit = kPackedSteps * kernels.group;
     block_depth_ = even_block(depth, depth <= limit * 4 / 3 ? depth : limit, 4 * kernels.group);
     col_limit = l2_bytes / 2 / greater(block_depth_ * operand_bytes, 512);
   } else if (method_ == Method::dots) {
