@@ -12,7 +12,7 @@ def draw(results: list[Result], path: Path) -> None:
     threads = min(result.threads for result in results)
     shown = [result for result in results if result.headline and result.threads == threads]
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "tilewright", "font.size": 9})
-    figure, axes = plt.subplots(figsize=(8.5, 0.9 + 0.27 * len(shown)), layout="constrained")
+    figure, axes = plt.subplots(figsize=(10, 0.9 + 0.27 * len(shown)), layout="constrained")
     speedups = [result.speedup for result in shown]
     # Bars grow from 1, which is a tie.
     bars = axes.barh([result.name for result in shown], [s - 1 for s in speedups], left=1)
