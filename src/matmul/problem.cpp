@@ -105,7 +105,7 @@ MatmulProblem::MatmulProblem(const Layout& a, const Layout& b, const Layout& out
       matrix(b.dtype, depth, b.strides.from_end(1 + has_cols), cols, b.strides.from_end(1));
   operands.out = like_output(out.dtype, out.strides);
   if (options.bias) operands.bias = like_output(options.bias->dtype, bias_strides);
-  operands.alpha = options.alpha;
+  operands.alpha = depth > 0 ? options.alpha : 1;  // An empty sum is 0 whatever scales it.
   operands.beta = options.beta;
   operands.activation = options.activation;
 

@@ -52,6 +52,10 @@ def test_epilogue_writes_out():
     np.testing.assert_allclose(out, expected, atol=1e-5)
 
 
+def test_an_empty_sum_is_zero_for_any_alpha():
+    assert tw.matmul(random((1, 0)), random((0, 1)), alpha=np.inf).tolist() == [[0.0]]
+
+
 def test_float32_result_from_half_inputs():
     ones = np.ones(257, ml_dtypes.bfloat16)
     result = tw.matmul(ones, ones, out_dtype=np.float32)

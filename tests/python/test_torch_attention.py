@@ -145,6 +145,14 @@ def test_autocast_and_transforms(enabled):
     assert_close(torch.vmap(torch.func.grad(lambda x: sdpa(x, x, x).sum()))(x), expected)
 
 
+def test_batched_gradients(enabled):
+    def jacobian(**arguments):
+        return torch.autograd.functional.jacobian(lambda x: sdpa(x, x, x), x, **arguments)
+
+    x = random(2, 3)
+    assert_close(jacobian(vectorize=True), jacobian())
+
+
 def test_bad_calls_get_pytorchs_errors(enabled):
     with pytest.raises(RuntimeError, match="same dtype"):
         sdpa(random(2, 2), random(2, 2), random(2, 2, dtype=torch.float32))

@@ -1,5 +1,6 @@
 """Attention as PyTorch operators, which autograd and torch.compile can see."""
 
+from itertools import compress
 from typing import Any
 
 import torch
@@ -21,7 +22,9 @@ _INPUT_COUNT = 7
 
 _library = torch.library.Library("tilewright", "FRAGMENT")
 _library.define(f"attention({_INPUTS}, {_SETTINGS}, bool trains) -> (Tensor, Tensor, Tensor)")
-_library.define(f"attention_backward({_UPSTREAM}, {_INPUTS}, {_SETTINGS}) -> Tensor[]")
+_library.define(
+    f"attention_backward({_UPSTREAM}, {_INPUTS}, {_SETTINGS}) -> (Tensor, Tensor, Tensor, Tensor)"
+)
 
 
 def _native_arguments(arguments: tuple[Any, ...]) -> Any:
@@ -51,15 +54,20 @@ def _fake_forward(q: Tensor, k: Tensor, v: Tensor, *rest: Any) -> tuple[Tensor, 
     return out, lse, lse.new_empty((*rows, 2) if rest[-1] else (0,))
 
 
-def _new_gradients(*arguments: Any) -> list[Tensor]:
+def _new_gradients(*arguments: Any) -> tuple[Tensor, ...]:
+    """Unwanted ones are empty, since vmap can only loop over operators that give tensors."""
     wanted, inputs = arguments[4], arguments[5:9]
-    return [torch.empty_like(x) for x, is_wanted in zip(inputs, wanted, strict=True) if is_wanted]
+    return tuple(
+        torch.empty_like(x) if is_wanted else inputs[0].new_empty(0)
+        for x, is_wanted in zip(inputs, wanted, strict=True)
+    )
 
 
-def _gradients(*arguments: Any) -> list[Tensor]:
+def _gradients(*arguments: Any) -> tuple[Tensor, ...]:
     gradients = _new_gradients(*arguments)
-    remaining = iter(gradients)
-    targets = tuple(next(remaining) if is_wanted else None for is_wanted in arguments[4])
+    targets = tuple(
+        x if is_wanted else None for x, is_wanted in zip(gradients, arguments[4], strict=True)
+    )
     _core.attention_backward(*_native_arguments(arguments[5:]), arguments[:4], targets)
     return gradients
 
@@ -109,8 +117,9 @@ def _differentiable_gradients(
         scale=settings.scale,
         enable_gqa=settings.enable_gqa,
     )
-    chosen = [x for x, is_wanted in zip(leaves, wanted, strict=True) if is_wanted]
-    return list(torch.autograd.grad(out, chosen, grad_out, create_graph=True))
+    return list(
+        torch.autograd.grad(out, list(compress(leaves, wanted)), grad_out, create_graph=True)
+    )
 
 
 def _backward(
@@ -125,9 +134,10 @@ def _backward(
     else:
         if statistics.ndim == 1:  # The caller did not know that gradients would be asked for.
             out, _, statistics = torch.ops.tilewright.attention(*inputs, *ctx.settings, True)
-        gradients = torch.ops.tilewright.attention_backward(
+        all_four = torch.ops.tilewright.attention_backward(
             out, statistics, grad_out, grad_lse, wanted, *inputs, *ctx.settings
         )
+        gradients = list(compress(all_four, wanted))
     remaining = iter(gradients)
     return tuple(next(remaining) if is_wanted else None for is_wanted in ctx.needs_input_grad)
 
