@@ -138,7 +138,7 @@ def _(
     scale: float | None = None,
 ) -> tuple[Tensor, Tensor]:
     arguments = _flash_arguments(q, k, v, dropout_p, is_causal, attn_mask, scale)
-    out, lse, _ = _core.attention(*arguments, True, False)
+    out, lse, _ = _core.attention(*arguments, wants_lse=True, wants_statistics=False)
     if out.stride() != q.stride():
         out = torch.empty_like(q).copy_(out)
     # PyTorch gives 0 for a row that sees no key.
@@ -160,5 +160,7 @@ def _(
 ) -> tuple[Tensor, ...]:
     arguments = _flash_arguments(q, k, v, dropout_p, is_causal, attn_mask, scale)
     gradients = tuple(_by_token(x.shape, x.dtype) for x in (q, k, v))
-    _core.attention_backward(*arguments, (out, lse, grad_out, None), (*gradients, None))
+    _core.attention_backward(
+        *arguments, upstream=(out, lse, grad_out, None), targets=(*gradients, None)
+    )
     return gradients

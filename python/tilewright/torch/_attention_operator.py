@@ -35,7 +35,8 @@ def _native_arguments(arguments: tuple[Any, ...]) -> Any:
 
 def _forward(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
     """Gives out, the log-sum-exp, and the statistics, which are empty unless the last is true."""
-    out, lse, statistics = _core.attention(*_native_arguments(arguments[:-1]), True, arguments[-1])
+    native = _native_arguments(arguments[:-1])
+    out, lse, statistics = _core.attention(*native, wants_lse=True, wants_statistics=arguments[-1])
     return out, lse, lse.new_empty(0) if statistics is None else statistics
 
 
@@ -68,7 +69,9 @@ def _gradients(*arguments: Any) -> tuple[Tensor, ...]:
     targets = tuple(
         x if is_wanted else None for x, is_wanted in zip(gradients, arguments[4], strict=True)
     )
-    _core.attention_backward(*_native_arguments(arguments[5:]), arguments[:4], targets)
+    _core.attention_backward(
+        *_native_arguments(arguments[5:]), upstream=arguments[:4], targets=targets
+    )
     return gradients
 
 

@@ -186,15 +186,15 @@ bool transform_outputs(const TileStrip& source, Index vectors, const Destination
 }
 
 template <int M>
-constexpr WinogradKernels kKernels = {transform_inputs<M>, transform_filters<M>,
-                                      transform_outputs<M>};
+constexpr WinogradKernels kTransformKernels = {transform_inputs<M>, transform_filters<M>,
+                                               transform_outputs<M>};
 
 }  // namespace
 
 const WinogradKernels* winograd_kernels(int tile) {
   const WinogradKernels* found = nullptr;
   for_constants<sizeof kWinogradTiles / sizeof(int)>([&](auto index) TW_INLINE_LAMBDA {
-    if (tile == kWinogradTiles[index()]) found = &kKernels<kWinogradTiles[index()]>;
+    if (tile == kWinogradTiles[index()]) found = &kTransformKernels<kWinogradTiles[index()]>;
   });
   return found;
 }
