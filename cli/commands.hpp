@@ -6,6 +6,7 @@
 namespace tilewright::cli {
 
 void add_info_command(CLI::App& app);
+void add_systolic_command(CLI::App& app);
 void add_bench_command(CLI::App& app);
 
 }  // namespace tilewright::cli

@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
   app.set_version_flag("--version", version());
   app.require_subcommand(1);
   cli::add_info_command(app);
+  cli::add_systolic_command(app);
   cli::add_bench_command(app);
   try {
     app.parse(argc, argv);

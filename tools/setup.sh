@@ -3,12 +3,13 @@
 # needs. Where it cannot, it lists them.
 set -euo pipefail
 
-packages=(g++ cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev)
+packages=(g++ cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev libcsv-dev libinih-dev)
 if [ "$1" != run ]; then
   packages+=(ccache libgtest-dev pkg-config python3-dev python3-venv)
 fi
 if [ "$1" = test ]; then
   packages+=(clang-format clang-tidy libopenmpi-dev openmpi-bin)
+  packages+=(verilator yosys opencl-clhpp-headers ocl-icd-opencl-dev)
 fi
 
 if ! command -v apt-get >/dev/null; then

@@ -13,5 +13,6 @@ void bind_runtime(nb::module_& module);
 void bind_matmul(nb::module_& module);
 void bind_attention(nb::module_& module);
 void bind_fft(nb::module_& module);
+void bind_systolic(nb::module_& module);
 
 }  // namespace tilewright::python

@@ -28,4 +28,5 @@ NB_MODULE(_core, module) {
   bind_matmul(module);
   bind_attention(module);
   bind_fft(module);
+  bind_systolic(module);
 }

@@ -1,6 +1,6 @@
 """Fast compute kernels for CPUs, on NumPy arrays and PyTorch tensors."""
 
-from tilewright import bigint, fft
+from tilewright import bigint, fft, systolic
 from tilewright._attention import attention
 from tilewright._conv import Conv2d, conv2d
 from tilewright._core import (
@@ -28,4 +28,5 @@ __all__ = [
     "release_scratch",
     "set_max_isa",
     "set_num_threads",
+    "systolic",
 ]

@@ -123,3 +123,6 @@ def explain_attention(
     settings: tuple[Any, ...],
     trains: bool,
 ) -> str: ...
+def systolic_matmul(
+    a: Any, b: Any, rows: int, cols: int
+) -> tuple[Any, int, int, float, int, int, int]: ...

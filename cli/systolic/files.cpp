@@ -1,0 +1,66 @@
+#include "cli/systolic/files.hpp"
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <cstring>
+#include <fstream>
+
+namespace tilewright::systolic::cli {
+
+void Place::fail(const std::string& cause) const {
+  const std::string where = line ? fmt::format("{}:{}", file.string(), line) : file.string();
+  throw std::runtime_error(where + ": " + printable(cause));
+}
+
+Index Place::count(const std::string& name, const std::string& text, Index limit) const {
+  Index value = 0;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, value).ptr != end || value < 1 || value > limit) {
+    fail(fmt::format("{} is '{:.40}', and must be a whole number from 1 to {}", name, text, limit));
+  }
+  return value;
+}
+
+std::vector<std::string> read_lines(const Path& file) {
+  constexpr Index kMaxBytes = 16 << 20;
+  std::ifstream stream(file, std::ios::binary);
+  if (!stream) Place{file}.fail(std::strerror(errno));
+  if (is_directory(file)) Place{file}.fail("this is a folder");
+  std::vector<std::string> lines(1);
+  Index bytes = 0;
+  for (char byte = 0, before = 0; stream.get(byte); before = byte) {
+    if (++bytes > kMaxBytes) Place{file}.fail("the file is larger than 16 MiB");
+    if (byte == 0) Place{file, lines.size()}.fail("this is not UTF-8 text");
+    if (byte != '\r' && byte != '\n') {
+      lines.back() += byte;
+    } else if (byte == '\r' || before != '\r') {
+      lines.emplace_back();
+    }
+  }
+  if (lines[0].starts_with("\xEF\xBB\xBF")) lines[0].erase(0, 3);
+  return lines;
+}
+
+void write_text(const Path& file, const std::string& text) {
+  if (file.has_parent_path()) create_directories(file.parent_path());
+  std::ofstream stream(file, std::ios::binary);
+  if (!(stream << text << std::flush)) Place{file}.fail(std::strerror(errno));
+}
+
+std::string simplified(const std::string& name) {
+  std::string letters;
+  for (unsigned char letter : name) {
+    if (std::isalnum(letter)) letters += char(std::tolower(letter));
+  }
+  return letters;
+}
+
+std::string printable(std::string text) {
+  for (char& letter : text) {
+    if (std::iscntrl(static_cast<unsigned char>(letter))) letter = '?';
+  }
+  return text;
+}
+
+}  // namespace tilewright::systolic::cli

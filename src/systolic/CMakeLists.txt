@@ -1,0 +1,1 @@
+target_sources(tilewright_objects PRIVATE model.cpp simulator.cpp)

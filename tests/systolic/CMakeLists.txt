@@ -1,0 +1,1 @@
+tilewright_test(systolic systolic_test.cpp)
