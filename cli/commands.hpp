@@ -8,5 +8,6 @@ namespace tilewright::cli {
 void add_info_command(CLI::App& app);
 void add_systolic_command(CLI::App& app);
 void add_bench_command(CLI::App& app);
+void add_npu_command(CLI::App& app);
 
 }  // namespace tilewright::cli

@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
   cli::add_info_command(app);
   cli::add_systolic_command(app);
   cli::add_bench_command(app);
+  cli::add_npu_command(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -9,6 +9,7 @@ namespace nb = nanobind;
 
 void bind_bigint(nb::module_& module);
 void bind_conv(nb::module_& module);
+void bind_npu(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_matmul(nb::module_& module);
 void bind_attention(nb::module_& module);

@@ -24,6 +24,7 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate_error);
   bind_bigint(module);
   bind_conv(module);
+  bind_npu(module);
   bind_runtime(module);
   bind_matmul(module);
   bind_attention(module);

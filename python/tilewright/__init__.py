@@ -1,6 +1,7 @@
 """Fast compute kernels for CPUs, on NumPy arrays and PyTorch tensors."""
 
 from tilewright import bigint, fft, systolic
+from tilewright import bigint, fft, npu
 from tilewright._attention import attention
 from tilewright._conv import Conv2d, conv2d
 from tilewright._core import (
@@ -24,6 +25,7 @@ __all__ = [
     "fft",
     "get_num_threads",
     "matmul",
+    "npu",
     "pack",
     "release_scratch",
     "set_max_isa",

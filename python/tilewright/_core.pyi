@@ -126,3 +126,6 @@ def explain_attention(
 def systolic_matmul(
     a: Any, b: Any, rows: int, cols: int
 ) -> tuple[Any, int, int, float, int, int, int]: ...
+def npu_matvec(
+    a: Any, x: Any, device: str, cores: int, tile_m: int, tile_k: int
+) -> tuple[Any, float, tuple[int, int]]: ...

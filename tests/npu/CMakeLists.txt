@@ -1,0 +1,1 @@
+tilewright_test(npu faults_test.cpp products_test.cpp)
