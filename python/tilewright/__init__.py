@@ -1,7 +1,6 @@
 """Fast compute kernels for CPUs, on NumPy arrays and PyTorch tensors."""
 
-from tilewright import bigint, fft, systolic
-from tilewright import bigint, fft, npu
+from tilewright import bigint, fft, npu, systolic
 from tilewright._attention import attention
 from tilewright._conv import Conv2d, conv2d
 from tilewright._core import (
