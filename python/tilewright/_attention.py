@@ -9,6 +9,8 @@ from tilewright import _core
 from tilewright._arrays import Array, any_tensor
 
 Starts: TypeAlias = list[int] | None
+# What each native call starts with: q, k, v, the mask, the seed, both starts, and the settings.
+NativeArguments: TypeAlias = tuple[Any, Any, Any, Any, int, Starts, Starts, tuple[Any, ...]]
 
 # Imported on first use and then kept, as in _matmul.py.
 _on_tensors: Any = None

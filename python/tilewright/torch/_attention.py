@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.backends.cuda import flash_sdp_enabled, math_sdp_enabled
 
 from tilewright import _core
-from tilewright._attention import Settings, as_starts
+from tilewright._attention import NativeArguments, Settings, as_starts
 from tilewright.torch import _attention_operator  # noqa: F401  (registers the operators)
 from tilewright.torch._routing import Declined, overrides
 from tilewright.torch._tensors import (
@@ -116,7 +116,7 @@ def _flash_arguments(
     is_causal: bool,
     attn_mask: Tensor | None,
     scale: float | None,
-) -> Any:
+) -> NativeArguments:
     if (
         dropout_p != 0
         or q.ndim != 4

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tilewright import _core
-from tilewright._attention import Settings, as_starts
+from tilewright._attention import NativeArguments, Settings, as_starts
 
 _INPUTS = (
     "Tensor q, Tensor k, Tensor v, Tensor? mask, Tensor? seed, "
@@ -27,7 +27,7 @@ _library.define(
 )
 
 
-def _native_arguments(arguments: tuple[Any, ...]) -> Any:
+def _native_arguments(arguments: tuple[Any, ...]) -> NativeArguments:
     q, k, v, mask, seed, query_starts, key_starts, *settings = arguments
     seed = 0 if seed is None else int(seed)
     return q, k, v, mask, seed, as_starts(query_starts), as_starts(key_starts), tuple(settings)
