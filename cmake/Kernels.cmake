@@ -10,7 +10,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
 endif()
 set(TILEWRIGHT_ONLY_ISA "" CACHE STRING "Build one instruction set alone, for quick kernel work")
 if(TILEWRIGHT_ONLY_ISA)
-  set(TILEWRIGHT_ISAS ${TILEWRIGHT_ONLY_ISA})
+  string(REPLACE avx512_bf16 "avx512;avx512_bf16" TILEWRIGHT_ISAS ${TILEWRIGHT_ONLY_ISA})
 endif()
 
 set(TILEWRIGHT_OBJECTS $<TARGET_OBJECTS:tilewright_objects>)

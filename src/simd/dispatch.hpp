@@ -18,12 +18,15 @@
   static_assert(true)
 // clang-format on
 
-#if defined(TW_BUILT_AVX512_BF16)
+#if defined(TW_BUILT_AVX512_BF16) && defined(TW_BUILT_PORTABLE)
 #define TW_SELECT_FROM(isa, name, top)                    \
   ((isa) == ::tilewright::Isa::avx512_bf16 ? top::name    \
    : (isa) == ::tilewright::Isa::avx512    ? avx512::name \
    : (isa) == ::tilewright::Isa::avx2      ? avx2::name   \
                                            : portable::name)
+#elif defined(TW_BUILT_AVX512_BF16)
+#define TW_SELECT_FROM(isa, name, top) \
+  ((isa) == ::tilewright::Isa::avx512_bf16 ? top::name : avx512::name)
 #elif defined(TW_BUILT_AVX512)
 #define TW_SELECT_FROM(isa, name, top) (static_cast<void>(isa), avx512::name)
 #elif defined(TW_BUILT_AVX2)
