@@ -21,6 +21,7 @@ test: all-test
 
 # Compares with the peers. With no ARGS it runs the README's cases and draws its chart.
 bench: all-bench
+	cmake --build $(BUILD) --target _interfaces
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE \
 	  $(python) bench/run.py $(or $(ARGS),--headline --chart docs/speedups.svg)
 

@@ -12,9 +12,11 @@ from conv_layers import Layer
 from harness import Call
 
 
-def onednn(layer: Layer, x: Tensor, w: Tensor, bias: Tensor) -> Call:
+def onednn(x: Tensor, w: Tensor, bias: Tensor, *stride_padding_dilation_groups: int) -> Call:
     """Channels-last, with reordered filters, through the operator that Inductor calls."""
-    geometry = [layer.kernel // 2] * 2, [layer.stride] * 2, [1, 1], layer.groups
+    stride, padding, dilation, groups = stride_padding_dilation_groups
+    geometry = [padding] * 2, [stride] * 2, [dilation] * 2, groups
+    x = x.contiguous(memory_format=torch.channels_last)
     packed = torch.ops.mkldnn._reorder_convolution_weight(w, *geometry, list(x.shape))
     operator = torch.ops.mkldnn._convolution_pointwise.default
     return partial(operator, x, packed, bias, *geometry, "none", [], "")

@@ -4,11 +4,13 @@ import functools
 import math
 import time
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+import tilewright.torch
 from tilewright import _core
 
 Call = Callable[[], Any]
@@ -37,6 +39,7 @@ class Case:
     name: str
     make: Callable[[], Contest]
     headline: bool = False
+    routed: bool = False  # Whether ours is a call of PyTorch's, to be made under enable().
 
 
 # Each module named suite_*.py has such a function, `cases`. It gets the thread count.
@@ -77,7 +80,7 @@ def relative_error(actual: Any, expected: Any) -> float:
     if isinstance(expected, tuple | list):
         return max(relative_error(*pair) for pair in zip(actual, expected, strict=True))
     wanted = _as_array(expected)
-    return float(np.linalg.norm(_as_array(actual) - wanted) / np.linalg.norm(wanted))
+    return float(np.linalg.norm(_as_array(actual) - wanted) / (np.linalg.norm(wanted) or 1))
 
 
 def _best_time(call: Call, budget: float) -> float:
@@ -91,16 +94,27 @@ def _best_time(call: Call, budget: float) -> float:
     return best
 
 
-def time_in_turns(calls: dict[str, Call], threads: int, seconds: float) -> dict[str, float]:
+# These peers' threads spin for long after a call, and would slow the next contender.
+_SPIN_SECONDS = {"OpenBLAS": 0.15, "MKL": 0.21}
+
+
+def _setting(name: str, routed: bool) -> AbstractContextManager[Any]:
+    return tilewright.torch.enable() if routed and name == "ours" else nullcontext()
+
+
+def time_in_turns(
+    calls: dict[str, Call], threads: int, seconds: float, routed: bool = False
+) -> dict[str, float]:
     """The best time of each call over three rounds, or fewer for one that takes very long."""
     best = dict.fromkeys(calls, math.inf)
     for turn in range(3):
         for name, call in calls.items():
             if turn > 0 and best[name] * turn > 10 * seconds:
                 continue
+            with _setting(name, routed):
+                best[name] = min(best[name], _best_time(call, seconds / 3))
             if threads > 1:
-                time.sleep(0.15)  # OpenBLAS's threads spin for over 0.1 s after a call.
-            best[name] = min(best[name], _best_time(call, seconds / 3))
+                time.sleep(_SPIN_SECONDS.get(name, 0.01))
     return best
 
 
@@ -133,12 +147,13 @@ def run_case(case: Case, threads: int, seconds: float) -> Result:
     ours = {"ours": contest.ours, **contest.variants}
     expected = contest.expected()
     for name, call in ours.items():
-        error = relative_error(call(), expected)
+        with _setting(name, case.routed):
+            error = relative_error(call(), expected)
         if not error <= contest.tolerance:
             raise SystemExit(f"{case.name}: {name} is off by {error:.1e}")
     if contest.peak_type is not None:
         _peak(contest.peak_type, threads)
-    times = time_in_turns(ours | contest.peers, threads, seconds)
+    times = time_in_turns(ours | contest.peers, threads, seconds, case.routed)
     limit = _limit_seconds(contest, threads)
     return Result(
         case.name,

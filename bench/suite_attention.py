@@ -44,7 +44,8 @@ class Shape:
 def onnx_runtime(shape: Shape, tensors: list[torch.Tensor], threads: int) -> Call:
     """Its fused MultiHeadAttention, on the layouts that it reads without transposing K and V."""
     q, k, v = tensors
-    feeds = {"q": q.transpose(1, 2).flatten(2).numpy(), "k": k.numpy(), "v": v.numpy()}
+    operands = {"q": q.transpose(1, 2).flatten(2), "k": k, "v": v}
+    feeds = {name: x.contiguous().numpy() for name, x in operands.items()}
     make = onnx.helper
     node = make.make_node(
         "MultiHeadAttention",

@@ -13,10 +13,23 @@ import tilewright as tw
 from harness import Case, Contest
 
 
+def numbers(a_bits: int, b_bits: int) -> tuple[int, int]:
+    source = random.Random(1)
+    return source.getrandbits(a_bits), source.getrandbits(b_bits)
+
+
+def limbs(value: int, size: int) -> np.ndarray:
+    return np.frombuffer(value.to_bytes(8 * size, "little"), np.uint64).copy()
+
+
+def operands(a_bits: int, b_bits: int) -> tuple[np.ndarray, np.ndarray]:
+    a, b = numbers(a_bits, b_bits)
+    return limbs(a, (a_bits + 63) // 64), limbs(b, (b_bits + 63) // 64)
+
+
 def contest(a_bits: int, b_bits: int, as_ints: bool) -> Contest:
     """Each library works on its own type, unless all must take and give Python's ints."""
-    source = random.Random(1)
-    a, b = source.getrandbits(a_bits), source.getrandbits(b_bits)
+    a, b = numbers(a_bits, b_bits)
     if as_ints:
         return Contest(
             partial(tw.bigint.multiply, a, b),
@@ -28,10 +41,7 @@ def contest(a_bits: int, b_bits: int, as_ints: bool) -> Contest:
             tolerance=0,
         )
 
-    def limbs(value: int, size: int) -> np.ndarray:
-        return np.frombuffer(value.to_bytes(8 * size, "little"), np.uint64).copy()
-
-    a_limbs, b_limbs = limbs(a, (a_bits + 63) // 64), limbs(b, (b_bits + 63) // 64)
+    a_limbs, b_limbs = operands(a_bits, b_bits)
     out = np.empty(len(a_limbs) + len(b_limbs), np.uint64)
     # The harness compares in floating point, which holds half a limb exactly.
     return Contest(

@@ -37,16 +37,16 @@ def _operands(layer: Layer, batch: int, side: int) -> tuple[Tensor, Tensor, Tens
 def _prepared(layer: Layer, batch: int, threads: int, dtype: torch.dtype) -> Contest:
     x, w, bias = _operands(layer, batch, layer.side)
     x = x.contiguous(memory_format=torch.channels_last)
+    geometry = layer.stride, layer.kernel // 2, 1, layer.groups
     peers = {}
     if dtype == torch.float32 and layer in VGG16:
         peers["ncnn"] = conv_peers.ncnn_layer(layer, x, w, bias, threads)
     if dtype == torch.bfloat16 and not conv_peers.onednn_has_bfloat16():
-        peers["oneDNN in fp32"] = conv_peers.onednn(layer, x, w, bias)
+        peers["oneDNN in fp32"] = conv_peers.onednn(x, w, bias, *geometry)
     x, w, bias = x.to(dtype), w.to(dtype), bias.to(dtype)
     if "oneDNN in fp32" not in peers:
-        peers["oneDNN"] = conv_peers.onednn(layer, x, w, bias)
+        peers["oneDNN"] = conv_peers.onednn(x, w, bias, *geometry)
 
-    geometry = layer.stride, layer.kernel // 2, 1, layer.groups
     ours = tw.Conv2d(w, bias, *geometry)
     count, rows = (CHECKED_FILTERS, CHECKED_ROWS) if layer in VGG16 else (None, layer.side)
     return Contest(

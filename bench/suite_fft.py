@@ -61,21 +61,37 @@ def contest_on(x: Any, rank: int, ours: Call, peers: dict[str, Call]) -> Contest
     )
 
 
-def against_libraries(
-    dtype: str, shape: tuple[int, ...], rank: int, threads: int, effort: str = "FFTW_MEASURE"
-) -> Contest:
-    real, axes = dtype.startswith("float"), tuple(range(-rank, 0))
-    x = pyfftw.empty_aligned(shape, dtype)
-    out_shape = (*shape[:-1], shape[-1] // 2 + 1) if real else shape
-    out = pyfftw.empty_aligned(out_shape, np.result_type(dtype, "complex64"))
-    name = "r" * real + "fft" + "n" * (rank > 1)
+def spectrum_for(x: Any, axes: tuple[int, ...]) -> Any:
+    shape = list(x.shape)
+    if x.dtype.kind == "f":
+        shape[axes[-1]] = shape[axes[-1]] // 2 + 1
+    return pyfftw.empty_aligned(shape, np.result_type(x.dtype, "complex64"))
+
+
+def library_peers(
+    x: Any, out: Any, axes: tuple[int, ...], threads: int, effort: str
+) -> dict[str, Call]:
+    """FFTW's planning overwrites `x`."""
+    real = x.dtype.kind == "f"
     ducc = ducc0.fft.r2c if real else ducc0.fft.c2c
     peers = {
         "FFTW": fftw_plan(x, out, axes, threads, effort).execute,
         "ducc": partial(ducc, x, axes=axes, out=out, nthreads=threads),
     }
-    if mkl_fft is not None:
-        peers["MKL"] = partial(getattr(mkl_fft, name), x, out=out)
+    if mkl_fft is not None and len(axes) > 1:
+        peers["MKL"] = partial(mkl_fft.rfftn if real else mkl_fft.fftn, x, axes=axes, out=out)
+    elif mkl_fft is not None:
+        peers["MKL"] = partial(mkl_fft.rfft if real else mkl_fft.fft, x, axis=axes[0], out=out)
+    return peers
+
+
+def against_libraries(
+    dtype: str, shape: tuple[int, ...], rank: int, threads: int, effort: str = "FFTW_MEASURE"
+) -> Contest:
+    x, axes = pyfftw.empty_aligned(shape, dtype), tuple(range(-rank, 0))
+    out = spectrum_for(x, axes)
+    peers = library_peers(x, out, axes, threads, effort)
+    name = "r" * dtype.startswith("float") + "fft" + "n" * (rank > 1)
     return contest_on(fill(x), rank, partial(getattr(tw.fft, name), x, out=out), peers)
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 import tilewright as tw
 from harness import Call, Case, Contest
@@ -18,15 +20,26 @@ TYPES = {
 }
 
 
-def random(rows: int, cols: int, dtype: torch.dtype) -> torch.Tensor:
-    values = torch.rand(rows, cols).sub_(0.5)
+def random_matrix(*shape: int, dtype: torch.dtype) -> Tensor:
+    values = torch.rand(shape).sub_(0.5)
     return (values * 255 if dtype == torch.int8 else values).to(dtype)
+
+
+def expectations(a: Tensor, b: Tensor, out: Tensor) -> dict[str, Any]:
+    exact = a.dtype == torch.int8
+    wide = torch.float64 if exact or a.dtype == torch.float64 else torch.float32
+    return {
+        "expected": lambda: a.to(wide) @ b.to(wide),
+        "tolerance": 0 if exact else max(torch.finfo(a.dtype).eps, 1e-5),
+        "operations": 2 * out.numel() * a.shape[-1],
+        "bytes": a.nbytes + b.nbytes + out.nbytes,
+    }
 
 
 def contest(kind: str, m: int, k: int, n: int, b_form: str) -> Contest:
     dtype = TYPES[kind]
-    a = random(m, k, dtype)
-    b = random(k, n, dtype) if b_form == "rows" else random(n, k, dtype).T
+    a = random_matrix(m, k, dtype=dtype)
+    b = random_matrix(k, n, dtype=dtype) if b_form == "rows" else random_matrix(n, k, dtype=dtype).T
     out = torch.empty(m, n, dtype=torch.int32 if kind == "int8" else dtype)
     peers: dict[str, Call] = {
         "PyTorch": partial(torch._int_mm if kind == "int8" else torch.mm, a, b, out=out)
@@ -42,16 +55,8 @@ def contest(kind: str, m: int, k: int, n: int, b_form: str) -> Contest:
         peers["oneDNN"] = partial(
             torch.ops.mkldnn._linear_pointwise, a, weights, None, "none", [], ""
         )
-    wide = torch.float64 if kind in ("fp64", "int8") else torch.float32
-    return Contest(
-        ours,
-        peers,
-        expected=lambda: a.to(wide) @ b.to(wide),
-        tolerance=0 if kind == "int8" else max(torch.finfo(dtype).eps, 1e-5),
-        operations=2 * m * k * n,
-        bytes=a.nbytes + b.nbytes + out.nbytes,
-        peak_type=str(dtype).removeprefix("torch."),
-    )
+    peak_type = str(dtype).removeprefix("torch.")
+    return Contest(ours, peers, **expectations(a, b, out), peak_type=peak_type)
 
 
 def cases(threads: int) -> Iterator[Case]:

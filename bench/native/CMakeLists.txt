@@ -1,3 +1,10 @@
+if(TILEWRIGHT_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  nanobind_add_module(_interfaces NB_SUPPRESS_WARNINGS interfaces.cpp)
+  target_link_libraries(_interfaces PRIVATE tilewright)
+  set_target_properties(_interfaces PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python)
+endif()
+
 # Benchmarks against peers that only C offers in their best form. Each is built when asked for by
 # name, and exists if its peer is installed.
 find_package(PkgConfig QUIET)
