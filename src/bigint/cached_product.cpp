@@ -12,7 +12,7 @@ constexpr Index kPieceRatio = 6, kLeastPieceRatio = 3;
 
 /// The ragged edge of a truncated transform is slow, so lengths go in steps of a power of two over
 /// this.
-constexpr Index kLengthSteps = 64;
+constexpr Index kLengthSteps = 128;
 
 /// Keeps the primes' arrays from mapping to the same cache sets.
 constexpr Index kPadding = 72;

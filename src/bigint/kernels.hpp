@@ -78,7 +78,7 @@ struct NttKernels {
   Index granule;
   /// About what one coefficient costs in one level of one transform. Empirical.
   double nanoseconds_per_step;
-  /// The size of two operands from which a transform beats Karatsuba's method. An estimate.
+  /// The size of two operands from which a transform beats Karatsuba's method. Empirical.
   Index least_limbs;
 
   /// `out[i]` = `roots[i]`·`factor`. It rounds `count` up to whole vectors.

@@ -23,9 +23,9 @@ int count_parts(const Machine& machine, const Sizes& sizes, bool small) {
 
 bool prefers_karatsuba(const Machine& machine, const Sizes& sizes) {
   const Index least = machine.least_limbs;
-  if (sizes.square) return 2 * sizes.b < 3 * least;
+  if (sizes.square) return 4 * sizes.b < 5 * least;
   // A longer operand reuses the shorter one's transform, and spreads the fixed costs.
-  return 3 * sizes.b < least || (sizes.b < least && sizes.a * sizes.b < least * least);
+  return 4 * sizes.b < least || (sizes.b < least && sizes.a * sizes.b < least * least);
 }
 
 Product::Product(const Machine& machine, const Sizes& sizes)

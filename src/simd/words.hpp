@@ -82,6 +82,31 @@ TW_INLINE void store_pairs(V first, V second, const Address& address) {
   }
 }
 
+#if defined(__AVX512BW__)
+/// Reads a field of up to 49 bits into each lane, from anywhere in `kSpanBytes` bytes. What lies
+/// above a field in its lane is arbitrary.
+class FieldReader {
+ public:
+  static constexpr int kSpanBytes = 104;
+
+  /// Lane i's field starts at bit `first` + i·`step`.
+  TW_INLINE FieldReader(int first, int step) {
+    const WordVec<8> bits = WordVec<8>{0, 1, 2, 3, 4, 5, 6, 7} * step + first;
+    const auto places = as<Vec<std::uint16_t>>((bits >> 4) * 0x1000100010001 + 0x3000200010000);
+    places_ = as<__m512i>(places < 32 ? places : places + (128 - kSpanBytes) / 2);
+    shifts_ = bits & 15;
+  }
+  TW_INLINE WordVec<8> read(const char* source) const {
+    const auto lower = load_as<__m512i>(source), upper = load_as<__m512i>(source + kSpanBytes - 64);
+    return as<WordVec<8>>(_mm512_permutex2var_epi16(lower, places_, upper)) >> shifts_;
+  }
+
+ private:
+  __m512i places_;
+  WordVec<8> shifts_;
+};
+#endif
+
 /// Moves the lanes of `value` up by one. The last lane of `before` becomes the first.
 template <class V>
 TW_INLINE V shift_in(V before, V value) {

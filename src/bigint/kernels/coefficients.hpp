@@ -33,15 +33,51 @@ TW_INLINE Words first_bits(int bits, int vector) {
   return shifts;
 }
 
+/// Reads the two pieces of each coefficient in one vector of a group, with arbitrary bits above.
+#if defined(__AVX512BW__)
+class GroupReader {
+ public:
+  static_assert(FieldReader::kSpanBytes == kMaxGroupBytes);
+
+  TW_INLINE explicit GroupReader(int bits) : low_(0, bits), high_(kPieceBits, bits) {}
+  TW_INLINE void read(const char* group, int /*vector*/, Words& low, Words& high) const {
+    low = low_.read(group);
+    high = high_.read(group);
+  }
+
+ private:
+  FieldReader low_, high_;
+};
+#else
+class GroupReader {
+ public:
+  TW_INLINE explicit GroupReader(int bits) : bits_(bits) {
+    TW_UNROLL for (int v = 0; v < kGroupVectors; ++v) shifts_[v] = first_bits(bits, v);
+  }
+  TW_INLINE void read(const char* group, int vector, Words& low, Words& high) const {
+    Words lower, upper;
+    load_pairs(lower, upper, [&](int lane) TW_INLINE_LAMBDA {
+      return group + ((vector * kResidueLanes + lane) * bits_ >> 3);
+    });
+    low = lower >> shifts_[vector];
+    high = lower >> (shifts_[vector] + kPieceBits) | upper << (64 - kPieceBits - shifts_[vector]);
+  }
+
+ private:
+  int bits_;
+  Words shifts_[kGroupVectors];
+};
+#endif
+
 /// Cuts blocks of coefficients into the two pieces that each is read as.
 class PieceReader {
  public:
   static constexpr int kVectors = kBlockSize / kResidueLanes;
 
   TW_INLINE explicit PieceReader(const bigint::Operand& operand)
-      : operand_(operand), high_mask_(fill_words((Word{1} << (operand.bits - kPieceBits)) - 1)) {
-    TW_UNROLL for (int v = 0; v < kGroupVectors; ++v) shifts_[v] = first_bits(operand.bits, v);
-  }
+      : operand_(operand),
+        groups_(operand.bits),
+        high_mask_(fill_words((Word{1} << (operand.bits - kPieceBits)) - 1)) {}
 
   TW_INLINE void prefetch_block(Index first) const {
     const Index offset = first / kGroupSize * operand_.bits;
@@ -65,16 +101,12 @@ class PieceReader {
       if (left > 0) __builtin_memcpy(padded, source + offset, left);
       source = padded;
     }
-    for (int first_vector = 0; first_vector < kVectors; first_vector += kGroupVectors) {
+    _Pragma("GCC unroll 4") for (int first_vector = 0; first_vector < kVectors;
+                                 first_vector += kGroupVectors) {
       TW_UNROLL for (int v = 0; v < kGroupVectors; ++v) {
-        Words lower, upper;
-        load_pairs(lower, upper, [&](int lane) TW_INLINE_LAMBDA {
-          return source + ((v * kResidueLanes + lane) * bits >> 3);
-        });
-        const Words low = lower >> shifts_[v] & ((Word{1} << kPieceBits) - 1);
-        const Words high =
-            lower >> (shifts_[v] + kPieceBits) | upper << (64 - kPieceBits - shifts_[v]);
-        lows[first_vector + v] = Field<>::from_words(low);
+        Words low, high;
+        groups_.read(source, v, low, high);
+        lows[first_vector + v] = Field<>::from_words(low & ((Word{1} << kPieceBits) - 1));
         highs[first_vector + v] = Field<>::from_words(high & high_mask_);
       }
       source += bits;
@@ -86,7 +118,8 @@ class PieceReader {
       kBlockSize / kGroupSize * bigint::kMaxCoefficientBits + kGroupOverrun;
 
   bigint::Operand operand_;
-  Words high_mask_, shifts_[kGroupVectors];
+  GroupReader groups_;
+  Words high_mask_;
 };
 
 inline void split(const bigint::Operand& operand, const bigint::Runs& runs, const Prime* primes,

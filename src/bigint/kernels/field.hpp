@@ -150,7 +150,11 @@ class IntegerField : public Access<X> {
 
   /// The low halves of wide·w and of the multiple of p are equal, and both high halves are under p.
   TW_INLINE X multiply(X wide, Factor w) const {
-    return add_high52(p_, wide, w.value) - add_high52(X{}, add_low52(X{}, wide, w.over_p), p_);
+    const X multiple = add_low52(X{}, wide, w.over_p);
+    X product = add_high52(p_, wide, w.value) - add_high52(X{}, multiple, p_);
+    // Or GCC repeats the subtraction in every sum that the product enters.
+    if constexpr (kHasIfma) keep_in_register(product);
+    return product;
   }
   TW_INLINE X multiply_reduced(X reduced, Factor w) const { return digit(multiply(reduced, w)); }
 

@@ -43,7 +43,7 @@ const bigint::NttKernels& ntt_kernels() {
       .montgomery = Field<>::kMontgomery,
       .granule = greater(bigint::kBlockSize, kLeafSize * kResidueLanes),
       .nanoseconds_per_step = 0.8 / kResidueLanes,
-      .least_limbs = kResidueLanes == 8   ? 72
+      .least_limbs = kResidueLanes == 8   ? 60
                      : kResidueLanes == 4 ? 128
                                           : 1024 / kResidueLanes,
       .scale_roots = scale_roots,

@@ -30,6 +30,10 @@ template <Direction kDirection, class X>
     do {
       X x0 = f.read(in), x1 = f.read(in + quarter);
       X x2 = f.read(in + 2 * quarter), x3 = f.read(in + 3 * quarter);
+      if constexpr (kHasIfma) {
+        // Or GCC loads each again for every use.
+        keep_in_register(x0), keep_in_register(x1), keep_in_register(x2), keep_in_register(x3);
+      }
       if constexpr (kDirection == Direction::forward) {
         f.butterfly(x1, x3, w);
         x0 = f.trim(x0);
@@ -73,10 +77,14 @@ class TreeWalk {
     }
     // While the upper half is zero, both children equal the lower one.
     if (filled > half) {
-      forward_step(node, out, in, half, filled - half);
-      copy(out + filled, in + filled - half, size - filled);
       copy(out + filled - half, in + filled - half, size - filled);
-      if (wanted > half) forward(2 * node + 1, out + half, out + half, half, half, wanted - half);
+      if (wanted > half) {
+        forward_step<true>(node, out, in, half, filled - half);
+        copy(out + filled, in + filled - half, size - filled);
+        forward(2 * node + 1, out + half, out + half, half, half, wanted - half);
+      } else {
+        forward_step<false>(node, out, in, half, filled - half);
+      }
       forward(2 * node, out, out, half, half, wanted);
     } else {
       if (wanted > half) forward(2 * node + 1, out + half, in, half, filled, wanted - half);
@@ -148,6 +156,7 @@ class TreeWalk {
     radix4_steps<kDirection, TwinResidues>(tree_, node, nodes, out, in, size / 4);
   }
 
+  template <bool kWantsRight>
   void forward_step(Index node, Word* out, const Word* in, Index half, Index count) const {
     const Twins f(*tree_.prime);
     const auto w = f.factor(f.fill(tree_.roots[node]));
@@ -155,7 +164,7 @@ class TreeWalk {
       TwinResidues x = f.trim(f.read(in + i)), y = f.read(in + half + i);
       f.butterfly(x, y, w);
       f.write(out + i, x);
-      f.write(out + half + i, y);
+      if constexpr (kWantsRight) f.write(out + half + i, y);
     }
   }
 
@@ -181,7 +190,7 @@ class TreeWalk {
       return;
     }
     if (has_odd_depth(size)) {
-      forward_step(node, out, in, size / 2, size / 2);
+      forward_step<true>(node, out, in, size / 2, size / 2);
       nodes = 2, part /= 2, in = out;
     }
     for (; part > stop_; nodes *= 4, part /= 4, in = out) {

@@ -39,6 +39,12 @@ TW_INLINE Twin<V> add_high52(Twin<V> sum, Twin<V> a, Twin<V> b) {
   return {add_high52(sum.first, a.first, b.first), add_high52(sum.second, a.second, b.second)};
 }
 
+template <class V>
+TW_INLINE void keep_in_register(Twin<V>& value) {
+  keep_in_register(value.first);
+  keep_in_register(value.second);
+}
+
 /// Loading, storing and filling a vector or a twin.
 template <class V>
 struct Access {
