@@ -7,6 +7,15 @@ namespace tilewright::python {
 
 namespace nb = nanobind;
 
+/// Owns the result of a function of Python's C interface, or throws its error.
+inline nb::object checked(void* new_reference) {
+  if (new_reference == nullptr) throw nb::python_error();
+  return nb::steal(static_cast<PyObject*>(new_reference));
+}
+
+/// An argument that is None unless it is given.
+inline auto optional_argument(const char* name) { return nb::arg(name).none() = nb::none(); }
+
 void bind_bigint(nb::module_& module);
 void bind_conv(nb::module_& module);
 void bind_npu(nb::module_& module);

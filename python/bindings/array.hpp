@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "areas.hpp"
-#include "tilewright/view.hpp"
+#include "base/errors.hpp"
 
 namespace tilewright::python {
 
@@ -15,7 +15,27 @@ void import_numpy();
 struct Array : MutableView {
   nb::object owner;
   bool is_tensor = false;
+  double elements = 1;  ///< Not an integer, since the extents of an empty array may overflow one.
+
+  void add_axis(Index extent, Index stride) {
+    shape.push_back(extent);
+    strides.push_back(stride);
+    elements *= static_cast<double>(extent);
+  }
 };
+
+inline void check_rank(std::string_view operation, std::string_view name, int rank) {
+  if (rank > kMaxRank) fail_value(operation, name, " has ", rank, " axes; the limit is ", kMaxRank);
+}
+
+/// The first type for which `matches(type, its number)` holds.
+template <class Matches>
+std::optional<DType> find_dtype(const Matches& matches) {
+  for (int index = 0; index < kDTypeCount; ++index) {
+    if (matches(static_cast<DType>(index), index)) return static_cast<DType>(index);
+  }
+  return std::nullopt;
+}
 
 /// Takes a tensor, or whatever `numpy.asarray` takes. Only unaligned or byte-swapped arrays are
 /// copied. It knows nothing of autograd or PyTorch's lazy negation and conjugation, so tensors go

@@ -7,6 +7,7 @@
 #include "attention/arrays.hpp"
 #include "base/errors.hpp"
 #include "native_call.hpp"
+#include "recent_plans.hpp"
 
 namespace tilewright::python {
 namespace {
@@ -18,9 +19,10 @@ using Starts = std::optional<std::vector<Index>>;
 
 int choice_of(std::string_view name, std::string_view given,
               std::initializer_list<std::string_view> choices) {
+  const auto* found = std::ranges::find(choices, given);
+  if (found != choices.end()) return static_cast<int>(found - choices.begin());
   std::string listed;
-  for (const std::string_view& choice : choices) {
-    if (choice == given) return static_cast<int>(&choice - choices.begin());
+  for (const std::string_view choice : choices) {
     listed += concat(listed.empty() ? "'" : ", '", choice, "'");
   }
   fail_value(kAttention, name, " must be one of ", listed, ", not '", given, "'");
@@ -65,18 +67,46 @@ nb::object owner_or_none(const std::optional<Array>& array) {
   return array ? array->owner : nb::none();
 }
 
+struct ForwardPlan {
+  ForwardPlan(const AttentionCall& call, bool wants_lse, bool wants_statistics)
+      : result(attention_result(call.inputs, call.options)),
+        plan(call.inputs,
+             {{nullptr, result.out},
+              view_if(wants_lse, result.lse),
+              view_if(wants_statistics, result.statistics)},
+             call.options) {}
+
+  static std::optional<MutableView> view_if(bool wanted, const Layout& layout) {
+    return wanted ? std::optional(MutableView(nullptr, layout)) : std::nullopt;
+  }
+
+  AttentionResult result;
+  AttentionPlan plan;
+};
+
+std::shared_ptr<const ForwardPlan> plan_forward(const AttentionCall& call, bool wants_lse,
+                                                bool wants_statistics) {
+  const ThreadsFor threads(call.q);
+  const auto& [scale, causal, align, left, right, softcap, dropout_p, grouped, queries, keys,
+               backend] = call.options;
+  thread_local RecentPlans<ForwardPlan> plans;
+  return plans.get([&] { return ForwardPlan(call, wants_lse, wants_statistics); }, call.q, call.k,
+                   call.v, call.mask, wants_lse, wants_statistics, scale, causal, align, left,
+                   right, softcap, dropout_p, grouped, queries, keys, backend);
+}
+
 nb::tuple attention_forward(nb::handle q, nb::handle k, nb::handle v, nb::handle mask,
                             std::uint64_t seed, const Starts& query_starts,
                             const Starts& key_starts, const AttentionSettings& settings,
                             bool wants_lse, bool wants_statistics) {
   const AttentionCall call(q, k, v, mask, seed, query_starts, key_starts, settings);
-  const AttentionResult result = attention_result(call.inputs, call.options);
-  const Array out = new_array(kAttention, call.q, result.out);
-  const auto lse = call.new_if(wants_lse, result.lse),
-             statistics = call.new_if(wants_statistics, result.statistics);
+  const auto forward = plan_forward(call, wants_lse, wants_statistics);
+  const Array out = new_array(kAttention, call.q, forward->result.out);
+  const auto lse = call.new_if(wants_lse, forward->result.lse),
+             statistics = call.new_if(wants_statistics, forward->result.statistics);
   {
-    const NativeCall native(call.q);
-    attention(call.inputs, {out, lse, statistics}, call.options);
+    const NativeCall native(kAttention, call.q, call.k, call.v, call.mask, out);
+    forward->plan.run(call.inputs, {out, lse, statistics});
   }
   return nb::make_tuple(out.owner, owner_or_none(lse), owner_or_none(statistics));
 }
@@ -106,11 +136,7 @@ std::string explain_attention(nb::handle q, nb::handle k, nb::handle v, nb::hand
                               const Starts& key_starts, const AttentionSettings& settings,
                               bool trains) {
   const AttentionCall call(q, k, v, mask, seed, query_starts, key_starts, settings);
-  const AttentionResult result = attention_result(call.inputs, call.options);
-  AttentionOutputs outputs{{nullptr, result.out}};
-  if (trains) outputs.statistics = MutableView(nullptr, result.statistics);
-  const NativeCall native(call.q);
-  return AttentionPlan(call.inputs, outputs, call.options).describe();
+  return plan_forward(call, false, trains)->plan.describe();
 }
 
 }  // namespace

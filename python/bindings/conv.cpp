@@ -5,6 +5,7 @@
 
 #include "base/errors.hpp"
 #include "native_call.hpp"
+#include "recent_plans.hpp"
 
 namespace tilewright::python {
 namespace {
@@ -14,6 +15,7 @@ constexpr std::string_view kConvName = "conv2d";
 /// An integer, or a sequence of one or two.
 std::array<Index, 2> pair_from(std::string_view name, nb::handle object) {
   std::array<Index, 2> pair{};
+  if (PyLong_Check(object.ptr()) && nb::try_cast(object, pair[0])) return {pair[0], pair[0]};
   const bool is_sequence = nb::isinstance<nb::tuple>(object) || nb::isinstance<nb::list>(object);
   const std::size_t count = is_sequence ? nb::len(object) : 1;
   const auto read = [&](std::size_t index, Index& value) {
@@ -26,15 +28,23 @@ std::array<Index, 2> pair_from(std::string_view name, nb::handle object) {
   return pair;
 }
 
-void make_conv_options(ConvOptions* self, nb::handle stride, nb::handle padding,
-                       nb::handle dilation, Index groups,
-                       std::optional<std::string_view> activation, std::string_view algorithm) {
+/// `settings` has the fields of `Settings` in _conv.py.
+ConvOptions conv_options(const nb::tuple& settings) {
+  if (settings.size() != 6) fail_type(kConvName, "there must be six settings");
+  const nb::handle stride = settings[0], padding = settings[1], dilation = settings[2];
+  Index groups = 0;
+  std::optional<std::string_view> activation;
+  std::string_view algorithm;
+  if (!nb::try_cast(settings[3], groups)) fail_type(kConvName, "groups must be an integer");
+  if (!nb::try_cast(settings[4], activation) || !nb::try_cast(settings[5], algorithm)) {
+    fail_type(kConvName, "the activation and the algorithm must be names");
+  }
   ConvOptions options{.stride = pair_from("stride", stride),
                       .dilation = pair_from("dilation", dilation),
                       .groups = groups,
                       .activation = parse_activation(kConvName, activation.value_or("none")),
                       .algorithm = parse_conv_algorithm(algorithm)};
-  if (std::string_view word; nb::try_cast(padding, word)) {
+  if (std::string_view word; PyUnicode_Check(padding.ptr()) && nb::try_cast(padding, word)) {
     options.same_padding = word == "same";
     if (word != "same" && word != "valid") {
       fail_value(kConvName, "the padding '", word, "' is neither 'same' nor 'valid'");
@@ -42,7 +52,7 @@ void make_conv_options(ConvOptions* self, nb::handle stride, nb::handle padding,
   } else {
     options.padding = pair_from("padding", padding);
   }
-  new (self) ConvOptions(options);
+  return options;
 }
 
 /// `out`, or a new array. That is stored like `x`, unless `channels_last` says how.
@@ -57,21 +67,30 @@ Array conv_output(const Array& x, Layout layout, nb::handle out,
 }
 
 nb::object convolve_objects(nb::handle x_object, nb::handle w_object, nb::handle bias_object,
-                            const ConvOptions& options, nb::handle residual_object, nb::handle out,
+                            const nb::tuple& settings, nb::handle residual_object, nb::handle out,
                             std::optional<bool> channels_last) {
+  const ConvOptions options = conv_options(settings);
   const Array x = input_array(kConvName, "x", x_object), w = input_array(kConvName, "w", w_object);
   const auto bias = optional_input_array(kConvName, "bias", bias_object);
   const auto residual = optional_input_array(kConvName, "residual", residual_object);
   const Array result = conv_output(x, conv2d_result(x, w, options), out, channels_last);
   {
-    const NativeCall call(x);
-    conv2d(x, w, result, options, bias, residual);
+    const NativeCall call(kConvName, x, w, bias, residual, result);
+    const auto& [stride, padding, dilation, groups, same_padding, activation, algorithm, tile] =
+        options;
+    thread_local RecentPlans<ConvPlan> plans;
+    plans
+        .get([&] { return ConvPlan(x, w, result, options, bias, residual); }, x, w, result, bias,
+             residual, stride, padding, dilation, groups, same_padding, activation, algorithm, tile)
+        ->run(x.data, w.data, result.data, bias ? bias->data : nullptr,
+              residual ? residual->data : nullptr);
   }
   return result.owner;
 }
 
 void make_conv_layer(Conv2d* self, nb::handle w_object, nb::handle bias_object,
-                     const ConvOptions& options) {
+                     const nb::tuple& settings) {
+  const ConvOptions options = conv_options(settings);
   const Array w = input_array(kConvName, "w", w_object);
   const auto bias = optional_input_array(kConvName, "bias", bias_object);
   const NativeCall call(w);
@@ -84,7 +103,7 @@ nb::object run_conv_layer(const Conv2d& layer, nb::handle x_object, nb::handle r
   const auto residual = optional_input_array(kConvName, "residual", residual_object);
   const Array result = conv_output(x, layer.result(x), out, channels_last);
   {
-    const NativeCall call(x);
+    const NativeCall call(kConvName, x, residual, result);
     layer(x, result, residual);
   }
   return result.owner;
@@ -106,21 +125,17 @@ nb::tuple conv_parameters(const Conv2d& layer, bool as_tensors) {
 }  // namespace
 
 void bind_conv(nb::module_& module) {
-  const auto optional = [](const char* name) { return nb::arg(name).none() = nb::none(); };
-  nb::class_<ConvOptions>(module, "ConvOptions")
-      .def("__init__", &make_conv_options, nb::arg("stride").none(), nb::arg("padding").none(),
-           nb::arg("dilation").none(), nb::arg("groups"), optional("activation"),
-           nb::arg("algorithm") = "auto");
+  module.def("check_conv_settings", [](const nb::tuple& settings) { conv_options(settings); });
   nb::class_<Conv2d>(module, "Conv2d")
       .def("__init__", &make_conv_layer, nb::arg("w").none(), nb::arg("bias").none(),
-           nb::arg("options"))
+           nb::arg("settings"))
       .def_prop_ro("nbytes", &Conv2d::bytes)
-      .def("_run", &run_conv_layer, nb::arg("x").none(), optional("residual"), optional("out"),
-           optional("channels_last"))
+      .def("_run", &run_conv_layer, nb::arg("x").none(), optional_argument("residual"),
+           optional_argument("out"), optional_argument("channels_last"))
       .def("_parameters", &conv_parameters);
   module.def("conv2d", &convolve_objects, nb::arg("x").none(), nb::arg("w").none(),
-             nb::arg("bias").none(), nb::arg("options"), optional("residual"), optional("out"),
-             optional("channels_last"));
+             nb::arg("bias").none(), nb::arg("settings"), optional_argument("residual"),
+             optional_argument("out"), optional_argument("channels_last"));
 }
 
 }  // namespace tilewright::python

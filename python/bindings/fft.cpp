@@ -40,7 +40,7 @@ nb::object fft_of(nb::handle x, nb::handle out, int kind, bool inverse, const nb
   const Array input = input_array("fft", "x", x);
   const Array output = fft_result("fft", out, input, fft_output_layout(input, options));
   {
-    const NativeCall call(input);
+    const NativeCall call("fft", input, output);
     std::optional<ExecutorScope> chosen_threads;
     if (workers > 0 && !input.is_tensor) {
       const auto on_pool = [](void* /*context*/, int jobs, Executor::Job job, void* argument) {
@@ -61,7 +61,7 @@ nb::object fft_convolve_of(nb::handle in1, nb::handle in2, nb::handle out,
   const Dims axes = dims_from_tuple(axis_list);
   const Array output = fft_result(kName, out, a, fft_convolve_layout(a, b, mode, axes));
   {
-    const NativeCall call(a);
+    const NativeCall call(kName, a, b, output);
     fft_convolve(a, b, output, mode, axes);
   }
   return output.owner;

@@ -21,6 +21,8 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
 NB_MODULE(_core, module) {
   using namespace tilewright::python;
   import_numpy();
+  // Objects that PyTorch or a cycle still holds at exit are no fault of the program's.
+  nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_error);
   bind_bigint(module);
   bind_conv(module);

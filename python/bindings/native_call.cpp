@@ -48,7 +48,7 @@ bool forked = false;
 
 }  // namespace
 
-NativeCall::NativeCall(const Array& input) {
+ThreadsFor::ThreadsFor(const Array& input) {
   if (input.is_tensor) {
     static TorchThreads torch = find_torch_threads();
     std::uint32_t count = 0;
@@ -58,7 +58,6 @@ NativeCall::NativeCall(const Array& input) {
           Executor{std::min(static_cast<int>(count), kMaxThreads), run_on_torch, &torch});
     }
   }
-  unlocked_.emplace();
 }
 
 }  // namespace tilewright::python

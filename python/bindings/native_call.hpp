@@ -7,14 +7,44 @@
 
 namespace tilewright::python {
 
-/// Surrounds planning and running. It releases the GIL, and for tensors it borrows PyTorch's
-/// threads, since two pools in one process would fight for the cores.
-class NativeCall {
+/// For tensors it borrows PyTorch's threads, since two pools in one process would fight for cores.
+class ThreadsFor {
  public:
-  explicit NativeCall(const Array& input);
+  explicit ThreadsFor(const Array& input);
 
  private:
   std::optional<ExecutorScope> torch_threads_;
+};
+
+/// Surrounds planning and running. It picks the threads and releases the GIL.
+class NativeCall {
+ public:
+  explicit NativeCall(const Array& input) : threads_(input), unlocked_(std::in_place) {}
+
+  /// Given all arrays of a call, it refuses a mix of kinds, and keeps the GIL if they are small.
+  template <class... Others>
+  NativeCall(std::string_view operation, const Array& first, const Others&... others)
+      : threads_(first) {
+    double elements = first.elements;
+    for (const Array* other : {pointer_to(others)...}) {
+      if (other == nullptr) continue;
+      if (other->is_tensor != first.is_tensor)
+        fail_type(operation, "arrays and tensors do not mix");
+      elements += other->elements;
+    }
+    if (elements > kElementsUnderGil) unlocked_.emplace();
+  }
+
+ private:
+  // Such calls take microseconds, and getting the GIL back from another thread takes milliseconds.
+  static constexpr double kElementsUnderGil = 4096;
+
+  static const Array* pointer_to(const Array& array) { return &array; }
+  static const Array* pointer_to(const std::optional<Array>& array) {
+    return array ? &*array : nullptr;
+  }
+
+  ThreadsFor threads_;
   std::optional<nb::gil_scoped_release> unlocked_;
 };
 

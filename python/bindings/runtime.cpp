@@ -1,7 +1,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 
-#include "areas.hpp"
+#include "array.hpp"
 #include "limits/limits.hpp"
 #include "tilewright/runtime.hpp"
 
@@ -18,9 +18,10 @@ void bind_runtime(nb::module_& module) {
   module.def("release_scratch", &release_scratch, "Free the scratch that this thread keeps.");
   // For the benchmarks.
   module.def("measure_peak", [](std::string_view name) {
-    int index = 0;
-    while (index < kDTypeCount && name != name_of(static_cast<DType>(index))) ++index;
-    return measure_peak(static_cast<DType>(index));
+    const auto found =
+        find_dtype([&](DType dtype, int /*index*/) { return name == name_of(dtype); });
+    if (!found) fail_type("measure_peak", name, " is not a type");
+    return measure_peak(*found);
   });
   module.def("measure_read_bandwidth", &measure_read_bandwidth);
   module.def(

@@ -1,5 +1,8 @@
 """Fast compute kernels for CPUs, on NumPy arrays and PyTorch tensors."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from tilewright import bigint, fft, npu, systolic
 from tilewright._attention import attention
 from tilewright._conv import Conv2d, conv2d
@@ -31,3 +34,13 @@ __all__ = [
     "set_num_threads",
     "systolic",
 ]
+
+if TYPE_CHECKING:
+    from tilewright import torch as torch
+else:
+
+    def __getattr__(name: str) -> object:
+        """Imports `tilewright.torch`, and so PyTorch, when it is first used."""
+        if name != "torch":
+            raise AttributeError(f"module 'tilewright' has no attribute {name!r}")
+        return importlib.import_module("tilewright.torch")

@@ -15,3 +15,8 @@ def any_tensor(*values: object) -> bool:
             if value is not None and isinstance(value, torch.Tensor):
                 return True
     return False
+
+
+def plain_values(value: Array) -> Array:
+    """What the bindings can read: a tensor without its gradient, lazy negation or conjugation."""
+    return value.detach().resolve_conj().resolve_neg() if any_tensor(value) else value

@@ -5,15 +5,15 @@ import secrets
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from numpy import ndarray
+
+import tilewright
 from tilewright import _core
 from tilewright._arrays import Array, any_tensor
 
 Starts: TypeAlias = list[int] | None
 # What each native call starts with: q, k, v, the mask, the seed, both starts, and the settings.
 NativeArguments: TypeAlias = tuple[Any, Any, Any, Any, int, Starts, Starts, tuple[Any, ...]]
-
-# Imported on first use and then kept, as in _matmul.py.
-_on_tensors: Any = None
 
 
 class Settings(NamedTuple):
@@ -30,9 +30,7 @@ class Settings(NamedTuple):
     backend: str = "auto"
 
 
-def _window_sides(window: Sequence[int | None] | None) -> list[int]:
-    if window is None:
-        return [-1, -1]
+def _window_sides(window: Sequence[int | None]) -> list[int]:
     if not isinstance(window, Sequence) or len(window) != 2:
         raise ValueError(f"attention: window must be a pair (left, right), not {window!r}")
     return [-1 if side is None else min(operator.index(side), 2**62) for side in window]
@@ -82,8 +80,9 @@ def attention(
     return_lse: return the pair of the result and each row's log-sum-exp.
     explain: compute nothing, and return a line that says which backend would run and why.
     """
-    left, right = _window_sides(window)
-    settings = Settings(
+    left, right = (-1, -1) if window is None else _window_sides(window)
+    # Making a `Settings` would take a quarter of a small call.
+    settings = (
         float(dropout_p),
         bool(is_causal),
         None if scale is None else float(scale),
@@ -91,26 +90,26 @@ def attention(
         causal_align,
         left,
         right,
-        float(softcap or 0),
+        float(softcap) if softcap else 0.0,
         backend,
     )
     if key_starts is None:
         key_starts = query_starts
     if seed is not None:
         seed = operator.index(seed) % 2**63
-    if any_tensor(q, k, v, attn_mask):
-        global _on_tensors
-        if _on_tensors is None:
-            from tilewright.torch._attention import tensor_attention
-
-            _on_tensors = tensor_attention
-        return _on_tensors(
+    if type(q) is not ndarray and any_tensor(q, k, v, attn_mask):
+        return tilewright.torch._attention.tensor_attention(
             q, k, v, attn_mask, settings, seed, query_starts, key_starts, return_lse, explain
         )
     if seed is None:
         seed = secrets.randbits(63) if dropout_p else 0
-    arguments = (q, k, v, attn_mask, seed, as_starts(query_starts), as_starts(key_starts), settings)
+    if key_starts is not None:
+        query_starts, key_starts = as_starts(query_starts), as_starts(key_starts)
     if explain:
-        return _core.explain_attention(*arguments, False)
-    out, lse, _ = _core.attention(*arguments, bool(return_lse), False)
+        return _core.explain_attention(
+            q, k, v, attn_mask, seed, query_starts, key_starts, settings, False
+        )
+    out, lse, _ = _core.attention(
+        q, k, v, attn_mask, seed, query_starts, key_starts, settings, bool(return_lse), False
+    )
     return (out, lse) if return_lse else out

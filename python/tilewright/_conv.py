@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple, TypeAlias
 
+from numpy import ndarray
+
+import tilewright
 from tilewright import _core
-from tilewright._arrays import Array, any_tensor
+from tilewright._arrays import Array, any_tensor, plain_values
 from tilewright._matmul import Activation
 
 Pair: TypeAlias = int | Sequence[int]
@@ -13,7 +16,7 @@ Algorithm: TypeAlias = Literal["auto", "direct", "winograd"]
 
 
 class Settings(NamedTuple):
-    """The arguments of `_core.ConvOptions`."""
+    """Every argument that is a plain value, in the order in which the binding reads them."""
 
     stride: Pair
     padding: Padding
@@ -43,16 +46,10 @@ def conv2d(
     or float16 and with any strides. The result is stored like `x`; channels-last is the fastest.
     On tensors it is differentiable.
     """
-    settings = Settings(stride, padding, dilation, groups, activation, algorithm)
-    if not any_tensor(x, w, bias, residual, out):
-        return _core.conv2d(x, w, bias, _core.ConvOptions(*settings), residual, out)
-    from tilewright.torch._conv import tensor_conv2d
-
-    return tensor_conv2d(x, w, bias, settings, residual, out)
-
-
-def _plain(value: Array) -> Array:
-    return value.detach().resolve_neg() if any_tensor(value) else value
+    settings = (stride, padding, dilation, groups, activation, algorithm)
+    if type(x) is ndarray or not any_tensor(x, w, bias, residual, out):
+        return _core.conv2d(x, w, bias, settings, residual, out)
+    return tilewright.torch._conv.tensor_conv2d(x, w, bias, settings, residual, out)
 
 
 class Conv2d(_core.Conv2d):
@@ -72,17 +69,15 @@ class Conv2d(_core.Conv2d):
     ) -> None:
         self._settings = Settings(stride, padding, dilation, groups, activation, algorithm)
         self._from_tensor = any_tensor(w)
-        super().__init__(_plain(w), _plain(bias), _core.ConvOptions(*self._settings))
+        super().__init__(plain_values(w), plain_values(bias), self._settings)
 
     def __call__(
         self, x: Array, *, residual: Array | None = None, out: Array | None = None
     ) -> Array:
         """Return the same as `conv2d`. Gradients flow to `x` and `residual`."""
-        if not any_tensor(x, residual, out):
+        if type(x) is ndarray or not any_tensor(x, residual, out):
             return self._run(x, residual, out)
-        from tilewright.torch._conv import tensor_layer
-
-        return tensor_layer(self, x, residual, out)
+        return tilewright.torch._conv.tensor_layer(self, x, residual, out)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Transformed filters belong to one instruction set, so pickles hold the plain ones.

@@ -8,19 +8,10 @@ def bigint_describe(a_limbs: int, b_limbs: int, /) -> str: ...
 def bigint_workspace_bytes(a_limbs: int, b_limbs: int, /) -> int: ...
 
 # Convolution
-class ConvOptions:
-    def __init__(
-        self,
-        stride: Any,
-        padding: Any,
-        dilation: Any,
-        groups: int,
-        activation: str | None = None,
-        algorithm: str = "auto",
-    ) -> None: ...
+def check_conv_settings(settings: tuple[Any, ...], /) -> None: ...
 
 class Conv2d:
-    def __init__(self, w: Any, bias: Any, options: ConvOptions) -> None: ...
+    def __init__(self, w: Any, bias: Any, settings: tuple[Any, ...]) -> None: ...
     @property
     def nbytes(self) -> int: ...
     def _run(
@@ -32,7 +23,7 @@ def conv2d(
     x: Any,
     w: Any,
     bias: Any,
-    options: ConvOptions,
+    settings: tuple[Any, ...],
     residual: Any = None,
     out: Any = None,
     channels_last: bool | None = None,

@@ -4,13 +4,11 @@ from typing import Any, Literal, TypeAlias
 
 from numpy import ndarray
 
+import tilewright
 from tilewright import _core
-from tilewright._arrays import Array, any_tensor
+from tilewright._arrays import Array, any_tensor, plain_values
 
 Activation: TypeAlias = Literal["relu", "gelu", "gelu_tanh", "silu"]
-
-# Imported on first use and then kept: an import statement costs as much as a small product.
-_on_tensors: Any = None
 
 
 class PackedMatrix(_core.PackedMatrix):
@@ -18,7 +16,7 @@ class PackedMatrix(_core.PackedMatrix):
 
     def __init__(self, b: Array) -> None:
         self._from_tensor = any_tensor(b)
-        super().__init__(b.detach().resolve_neg() if self._from_tensor else b)
+        super().__init__(plain_values(b))
 
     def unpack(self) -> Array:
         """Return the values again, as the kind of array that was packed."""
@@ -54,12 +52,8 @@ def matmul(
     are summed in float32, which `out_dtype` can ask for; int8 gives int32. `bias` broadcasts to
     the result and is added before rounding. On tensors the product is differentiable.
     """
-    all_numpy = type(a) is type(b) is ndarray and (bias is None or type(bias) is ndarray)
-    if (all_numpy and (out is None or type(out) is ndarray)) or not any_tensor(a, b, bias, out):
+    if type(a) is ndarray or not any_tensor(a, b, bias, out):
         return _core.matmul(a, b, bias, out, out_dtype, alpha, beta, activation)
-    global _on_tensors
-    if _on_tensors is None:
-        from tilewright.torch._matmul import tensor_matmul
-
-        _on_tensors = tensor_matmul
-    return _on_tensors(a, b, bias, out, out_dtype, alpha, beta, activation)
+    return tilewright.torch._matmul.tensor_matmul(
+        a, b, bias, out, out_dtype, alpha, beta, activation
+    )

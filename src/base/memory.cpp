@@ -17,6 +17,16 @@ thread_local Buffer kept_scratch;
 
 }  // namespace
 
+void prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] Index bytes) noexcept {
+#ifdef MADV_HUGEPAGE
+  const auto before =
+      static_cast<Index>(-reinterpret_cast<std::uintptr_t>(memory) % kHugePageBytes);
+  if (bytes - before < kHugePageBytes) return;
+  madvise(static_cast<std::byte*>(memory) + before, round_down(bytes - before, kHugePageBytes),
+          MADV_HUGEPAGE);
+#endif
+}
+
 Buffer::Buffer(std::string_view operation, Index bytes) : bytes_(bytes) {
   const bool huge = bytes >= kHugePageBytes;
   void* memory = nullptr;
@@ -24,9 +34,7 @@ Buffer::Buffer(std::string_view operation, Index bytes) : bytes_(bytes) {
     fail(ErrorCode::out_of_memory, operation, "cannot allocate ", bytes, " bytes");
   }
   data_.reset(memory);
-#ifdef MADV_HUGEPAGE
-  if (huge) madvise(memory, round_down(bytes, kHugePageBytes), MADV_HUGEPAGE);
-#endif
+  prefer_huge_pages(memory, bytes);
 }
 
 Scratch::Scratch(std::string_view operation, Index bytes, Workspace given) {

@@ -12,6 +12,9 @@
 
 namespace tilewright {
 
+/// Asks for huge pages under a large block. They fault in and translate far faster.
+void prefer_huge_pages(void* memory, Index bytes) noexcept;
+
 /// Uninitialised memory, aligned to a cache line, and on huge pages where it is large enough.
 class Buffer {
  public:

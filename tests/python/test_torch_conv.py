@@ -83,12 +83,28 @@ def test_enable_keeps_values_layout_and_gradients(x_layout, w_layout, channels, 
     assert_close(grads, torch.autograd.grad(expected.square().sum(), [x, *layer.parameters()]))
 
 
+@pytest.mark.parametrize(
+    "options", [{}, {"stride": 2, "padding": 1}, {"dilation": 3, "padding": "same", "groups": 4}]
+)
+def test_enable_takes_one_dimension(options):
+    layer = nn.Conv1d(4, 8, 3, **options)
+    for x in (torch.randn(2, 4, 19), torch.randn(2, 19, 4).mT, torch.randn(4, 19)):
+        expected = layer(x.requires_grad_())
+        tilewright.torch.stats(reset=True)
+        with tilewright.torch.enable():
+            actual = layer(x).relu_()
+        assert tilewright.torch.stats() == {"taken": {"convolution": 1}, "left": {}}
+        assert actual.stride() == expected.stride()
+        assert_close(actual, expected.relu_())
+        assert_close(*(torch.autograd.grad(y.sum(), x) for y in (actual, expected)))
+
+
 def test_enable_leaves_the_rest_to_pytorch():
     x, w = torch.randn(1, 2, 5, 5), torch.randn(2, 2, 3, 3)
     tilewright.torch.stats(reset=True)
     with tilewright.torch.enable():
         assert functional.conv_transpose2d(x, w).shape == (1, 2, 7, 7)
-        assert functional.conv1d(x[..., 0], w[..., 0]).shape == (1, 2, 3)
+        assert functional.conv3d(x[..., None], w[..., None]).shape == (1, 2, 3, 3, 1)
         assert functional.conv2d(x.double(), w.double()).dtype == torch.float64
         with pytest.raises(RuntimeError, match="channels"):
             functional.conv2d(x[:, :1], w)

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.fft import fftfreq, rfftfreq
 
+from tilewright._arrays import any_tensor
 from tilewright._core import clear_fft_cache as clear_cache
 from tilewright._core import fft_cache_info as cache_info
-from tilewright.fft._arguments import Kind, Unsupported, get_workers, is_tensor, set_workers
+from tilewright.fft._arguments import Kind, Unsupported, get_workers, set_workers
 from tilewright.fft._convolve import fftconvolve
 from tilewright.fft._helpers import fftshift, ifftshift, next_fast_len, prev_fast_len
 from tilewright.fft._transforms import along_axes, along_axis, real_along_axes, real_along_axis
@@ -76,7 +77,7 @@ def __ua_function__(method: Callable[..., Any], args: Any, kwargs: dict[str, Any
 
 
 def _is_foreign(x: Any) -> bool:
-    return is_tensor(x) or (
+    return any_tensor(x) or (
         hasattr(x, "__array_namespace__") and not isinstance(x, np.ndarray | np.generic)
     )
 

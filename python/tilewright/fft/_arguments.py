@@ -4,13 +4,13 @@ import contextlib
 import contextvars
 import operator
 import os
-import sys
 from collections.abc import Iterator
 from typing import Any, Final
 
 import numpy as np
 
 from tilewright import _core
+from tilewright._arrays import any_tensor
 
 MAX_RANK = 16
 
@@ -29,15 +29,10 @@ class Unsupported(TypeError):
     """An array that SciPy can transform and this library cannot."""
 
 
-def is_tensor(x: object) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(x, torch.Tensor)
-
-
 def as_floating(x: Any) -> Any:
     """An array in one of the four types of a transform, promoted as SciPy does. Tensors stay."""
     if type(x) is not np.ndarray:
-        if is_tensor(x):
+        if any_tensor(x):
             return x
         x = np.asarray(x)
     if x.ndim > MAX_RANK:

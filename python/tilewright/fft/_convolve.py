@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+import tilewright
 from tilewright import _core
-from tilewright.fft._arguments import as_floating, integers, is_tensor
+from tilewright._arrays import any_tensor
+from tilewright.fft._arguments import as_floating, integers
 
 
 def fftconvolve(
@@ -19,9 +21,7 @@ def fftconvolve(
     if axes is not None and not chosen:
         raise ValueError("fft_convolve: when provided, axes cannot be empty")
     a, b = as_floating(in1), as_floating(in2)
-    if is_tensor(a) or is_tensor(b):
-        from tilewright.torch import _fft_functions
-
-        return _fft_functions.convolve(a, b, out, mode, chosen)
+    if any_tensor(a, b):
+        return tilewright.torch._fft_functions.convolve(a, b, out, mode, chosen)
     dtype = np.result_type(a, b)
     return _core.fft_convolve(np.asarray(a, dtype), np.asarray(b, dtype), out, mode, chosen)

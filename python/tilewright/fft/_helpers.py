@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tilewright import _core
-from tilewright.fft._arguments import is_tensor
+from tilewright._arrays import any_tensor
 
 
 def next_fast_len(target: int, real: bool = False) -> int:
@@ -25,7 +25,7 @@ def prev_fast_len(target: int, real: bool = False) -> int:
 
 def fftshift(x: Any, axes: Any = None) -> Any:
     """Move the zero frequency to the middle of each axis."""
-    if not is_tensor(x):
+    if not any_tensor(x):
         return np.fft.fftshift(x, axes)
     import torch
 
@@ -34,7 +34,7 @@ def fftshift(x: Any, axes: Any = None) -> Any:
 
 def ifftshift(x: Any, axes: Any = None) -> Any:
     """Undo `fftshift`."""
-    if not is_tensor(x):
+    if not any_tensor(x):
         return np.fft.ifftshift(x, axes)
     import torch
 

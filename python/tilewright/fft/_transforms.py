@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+import tilewright
 from tilewright import _core
 from tilewright.fft._arguments import MAX_RANK, Kind, as_floating, integers, worker_count
 
@@ -45,10 +46,9 @@ def _transform(
 ) -> Any:
     threads = worker_count(workers)
     if type(x) is not np.ndarray:
-        from tilewright.torch import _fft_functions
-
-        spec = _fft_functions.Spec(kind, inverse, lengths, axes, norm, type_, orthogonalize)
-        return _fft_functions.transform(x, out, spec)
+        on_tensors = tilewright.torch._fft_functions
+        spec = on_tensors.Spec(kind, inverse, lengths, axes, norm, type_, orthogonalize)
+        return on_tensors.transform(x, out, spec)
     if kind == Kind.COMPLEX_TO_REAL and x.dtype.kind != "c":
         x = x.astype(x.dtype.char.upper())
     elif kind >= Kind.DCT and x.dtype.kind == "c":

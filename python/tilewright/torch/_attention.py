@@ -19,6 +19,9 @@ from tilewright.torch._tensors import (
     needs_gradient,
 )
 
+# The defaults of the settings that PyTorch's function lacks.
+_OWN_SETTINGS = tuple(Settings()[4:])
+
 
 @torch.compiler.assume_constant_result
 def _allowed_backend() -> str | None:
@@ -32,24 +35,25 @@ def tensor_attention(
     k: Tensor,
     v: Tensor,
     mask: Tensor | None,
-    settings: Settings,
+    settings: tuple[Any, ...],
     seed: int | None = None,
     query_starts: Any = None,
     key_starts: Any = None,
     return_lse: bool = False,
     explain: bool = False,
 ) -> Any:
-    """`tilewright.attention` where some argument is a tensor."""
-    if settings.backend == "auto" and (allowed := _allowed_backend()) != "auto":
+    """`tilewright.attention` where some argument is a tensor. See `Settings` for `settings`."""
+    dropout_p, backend = settings[0], settings[-1]
+    if backend == "auto" and (allowed := _allowed_backend()) != "auto":
         if allowed is None:
             raise ValueError("attention: sdpa_kernel allows neither the flash nor the math backend")
-        settings = settings._replace(backend=allowed)
+        settings = (*settings[:-1], allowed)
     if explain:
         arguments = (q, k, v, mask, 0, as_starts(query_starts), as_starts(key_starts), settings)
         return _core.explain_attention(*arguments, needs_gradient(q, k, v, mask))
 
     drawn = None
-    if settings.dropout_p > 0:
+    if dropout_p > 0:
         drawn = (
             torch.randint(2**62, (), device="cpu")
             if seed is None
@@ -90,7 +94,7 @@ def scaled_dot_product_attention(
         raise Declined("vmap or forward-mode differentiation")
     if not flash_sdp_enabled():
         raise Declined("sdpa_kernel rules out fused attention")
-    settings = Settings(dropout_p, is_causal, scale, enable_gqa)
+    settings = (dropout_p, is_causal, scale, enable_gqa, *_OWN_SETTINGS)
     return tensor_attention(query, key, value, attn_mask, settings)
 
 
@@ -120,7 +124,7 @@ def _flash_arguments(
     if (
         dropout_p != 0
         or q.ndim != 4
-        or not len(q) == len(k) == len(v)
+        or not q.size(0) == k.size(0) == v.size(0)
         or q.shape[-1] != v.shape[-1]
     ):
         raise ValueError

@@ -12,7 +12,7 @@ from tilewright import _core
 from tilewright._conv import Conv2d, Settings
 from tilewright.torch._matmul import _ACTIVATIONS
 from tilewright.torch._routing import Declined, overrides
-from tilewright.torch._tensors import can_skip_dispatcher, check_tensors, needs_gradient
+from tilewright.torch._tensors import can_skip_dispatcher, check_tensors, needs_gradient, written
 
 CONV_TYPES = frozenset({torch.float32, torch.bfloat16, torch.float16})
 
@@ -38,8 +38,8 @@ def _conv_operator(
     groups: int,
     algorithm: str,
 ) -> Tensor:
-    options = _core.ConvOptions(stride, padding, dilation, groups, None, algorithm)
-    result: Tensor = _core.conv2d(x, w, bias, options, None, None, is_channels_last(x))
+    settings = (stride, padding, dilation, groups, None, algorithm)
+    result: Tensor = _core.conv2d(x, w, bias, settings, None, None, is_channels_last(x))
     return result
 
 
@@ -94,7 +94,7 @@ def _in_operators(
     if out is not None and needs_gradient(x, w, bias, residual, out):
         raise ValueError("conv2d: out= cannot be used on tensors that require gradients")
     if not torch.compiler.is_compiling():
-        _core.ConvOptions(*settings)  # Refuses unknown names, and what is not a pair.
+        _core.check_conv_settings(settings)  # Refuses unknown names, and what is not a pair.
     if not 3 <= x.ndim <= 5 or w.ndim != 4:
         raise ValueError(f"conv2d: x has {x.ndim} axes and w has {w.ndim}; both should have 4")
     stride, dilation = _pair(settings.stride), _pair(settings.dilation)
@@ -122,30 +122,24 @@ def _in_operators(
     return y if out is None else out.copy_(y)
 
 
-def _written(result: Any, out: Tensor | None) -> Any:
-    if out is not None:
-        torch.autograd.graph.increment_version(out)
-    return result
-
-
 def tensor_conv2d(
     x: Tensor,
     w: Tensor,
     bias: Tensor | None,
-    settings: Settings,
+    settings: tuple[Any, ...],
     residual: Tensor | None,
     out: Tensor | None,
 ) -> Any:
     """`tilewright.conv2d` where some argument is a tensor."""
     if can_skip_dispatcher(x, w, bias, residual, out):
-        return _written(_core.conv2d(x, w, bias, _core.ConvOptions(*settings), residual, out), out)
-    return _in_operators(x, w, bias, settings, residual, out)
+        return written(_core.conv2d(x, w, bias, settings, residual, out), out)
+    return _in_operators(x, w, bias, Settings(*settings), residual, out)
 
 
 def tensor_layer(layer: Conv2d, x: Tensor, residual: Tensor | None, out: Tensor | None) -> Any:
     """The same for a call of `tilewright.Conv2d`."""
     if can_skip_dispatcher(x, residual, out):
-        return _written(layer._run(x, residual, out), out)
+        return written(layer._run(x, residual, out), out)
     w, bias = layer._parameters(True)
     return _in_operators(x, w, bias, layer._settings, residual, out)
 
@@ -164,13 +158,22 @@ def _convolution(
 ) -> Any:
     if transposed:
         raise Declined("transposed")
-    if x.ndim != 4:
-        raise Declined("not two-dimensional")
+    if x.ndim > 4:
+        raise Declined("three-dimensional")
     if x.dtype not in CONV_TYPES:
         raise Declined(f"type {x.dtype}")
     if x.numel() == 0 or w.numel() == 0:
         raise Declined("empty")
     if bias is not None and bias.dtype != x.dtype:
         raise TypeError
-    options = _core.ConvOptions(stride, padding, dilation, groups)
-    return _core.conv2d(x, w, bias, options, None, None, is_channels_last(x) or is_channels_last(w))
+    if x.ndim == w.ndim == 3:
+        # A signal is an image of one row. PyTorch's result is always contiguous.
+        settings = ((1, *stride), (0, *padding), (1, *dilation), groups, None, "auto")
+        rows = _core.conv2d(x.unsqueeze(2), w.unsqueeze(2), bias, settings, None, None, False)
+        return rows.squeeze(2)
+    if x.ndim != 4:
+        raise ValueError
+    settings = (stride, padding, dilation, groups, None, "auto")
+    return _core.conv2d(
+        x, w, bias, settings, None, None, is_channels_last(x) or is_channels_last(w)
+    )

@@ -88,7 +88,7 @@ class PreparedConv2d(nn.Conv2d):
             if norm is not None:
                 weight, bias = _fold(weight, bias, norm_tensors, norm.eps)
             geometry = self.stride, self.padding, self.dilation, self.groups
-            layer = _core.Conv2d(weight, bias, _core.ConvOptions(*geometry, activation))
+            layer = _core.Conv2d(weight, bias, (*geometry, activation, "auto"))
             # Holding the storages keeps later parameters from reusing their addresses.
             known = state, [t.untyped_storage() for t in present], layer
             self._prepared[norm, activation] = known

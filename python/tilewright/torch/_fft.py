@@ -10,6 +10,8 @@ from tilewright import _core
 from tilewright.fft._arguments import Kind
 from tilewright.torch._routing import Declined, overrides
 
+_guards: Any = torch._C._dynamo.guards
+_empty_strided_cpu = _guards._empty_strided_cpu
 _HAS_MKL = torch.backends.mkl.is_available()
 
 _RESULT_TYPES = {
@@ -78,7 +80,7 @@ def _transform(
     dims = tuple(dim)
     lengths, shape, strides = _sizes(x.shape, x.stride(), dims, kind, last_length)
     if out is None:
-        out = x.new_empty_strided(shape, strides, dtype=dtype)
+        out = _empty_strided_cpu(shape, strides, dtype)
     return _core.fft(
         x, out, kind, inverse, lengths, dims, _NORMS[inverse][normalization], 0, 2, None
     )

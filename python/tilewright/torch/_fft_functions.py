@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 import torch
 
 from tilewright import _core
+from tilewright._arrays import plain_values
 from tilewright.fft._arguments import Kind
-from tilewright.torch._tensors import can_skip_dispatcher
+from tilewright.torch._tensors import can_skip_dispatcher, written
 
 Sizes = tuple[int, ...]
 
+_TRANSFORM_TYPES = frozenset({torch.float32, torch.float64, torch.complex64, torch.complex128})
 _ADJOINT_NORMS = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": "backward"}
 
 # The ends of the input, and of the output, that orthogonalising weights by √2.
@@ -34,13 +36,11 @@ class Spec(NamedTuple):
 
 
 def _floating(x: torch.Tensor) -> torch.Tensor:
+    if x.dtype in _TRANSFORM_TYPES:
+        return x
     if x.is_floating_point() or x.is_complex():
         return x.to(torch.promote_types(x.dtype, torch.float32))
     return x.to(torch.get_default_dtype())
-
-
-def _plain(x: torch.Tensor) -> torch.Tensor:
-    return x.detach().resolve_conj().resolve_neg()
 
 
 def _delivered(result: torch.Tensor, out: Any) -> torch.Tensor:
@@ -88,13 +88,13 @@ def _adjoint(grad: torch.Tensor, spec: Spec, input_shape: Sizes) -> torch.Tensor
 
 
 def _run(x: torch.Tensor, out: torch.Tensor | None, spec: Spec) -> Any:
-    return _core.fft(_plain(x), out, *spec[:5], 0, spec.type, spec.orthogonalize)
+    return _core.fft(x, out, *spec[:5], 0, spec.type, spec.orthogonalize)
 
 
 class _Transform(torch.autograd.Function):
     @staticmethod
     def forward(x: torch.Tensor, spec: Spec) -> Any:
-        return _run(x, None, spec)
+        return _run(plain_values(x), None, spec)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
@@ -125,19 +125,18 @@ def transform(x: torch.Tensor, out: Any, spec: Spec) -> torch.Tensor:
         return _delivered(result, out)
     if spec.kind == Kind.COMPLEX_TO_REAL:
         x = x.to(x.dtype.to_complex())
-    if not can_skip_dispatcher(x):
+    if not can_skip_dispatcher(x) or x.is_conj():
         return _delivered(_Transform.apply(x, spec), out)
     if not isinstance(out, torch.Tensor) or out.is_conj() or not can_skip_dispatcher(out):
         return _delivered(_run(x, None, spec), out)
-    _run(x, out, spec)
-    torch.autograd.graph.increment_version(out)
-    return out
+    result = written(_run(x, out, spec), out)
+    return result
 
 
 class _Convolve(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, a: torch.Tensor, b: torch.Tensor, mode: str, axes: Sizes) -> Any:
-        result = _core.fft_convolve(_plain(a), _plain(b), None, mode, axes)
+        result = _core.fft_convolve(plain_values(a), plain_values(b), None, mode, axes)
         ctx.save_for_backward(a, b)
         ctx.axes = tuple(axis % a.ndim for axis in axes or range(a.ndim))
         return result

@@ -15,6 +15,7 @@ from tilewright.torch._tensors import (
     can_skip_dispatcher,
     check_tensors,
     needs_gradient,
+    written,
 )
 
 _ACTIVATIONS: dict[str | None, Callable[[Tensor], Tensor]] = {
@@ -97,10 +98,7 @@ def tensor_matmul(
     is_packed = type(b) is not Tensor and isinstance(b, _core.PackedMatrix)
     plain_b = None if is_packed else b
     if can_skip_dispatcher(a, plain_b, bias, out):
-        result = _core.matmul(a, b, bias, out, out_dtype, alpha, beta, activation)
-        if out is not None:
-            torch.autograd.graph.increment_version(out)
-        return result
+        return written(_core.matmul(a, b, bias, out, out_dtype, alpha, beta, activation), out)
 
     check_tensors("matmul", a=a, b=plain_b, bias=bias, out=out)
     if out is not None and needs_gradient(a, plain_b, bias, out):
@@ -125,7 +123,7 @@ def _override_product(plain: str, with_addend: str, a_rank: int, b_rank: int) ->
         if a.dtype not in FLOAT_TYPES:
             raise Declined(f"type {a.dtype}")
         # These operators are stricter than numpy.matmul.
-        if a.ndim != a_rank or b.ndim != b_rank or (a_rank == 3 and len(a) != len(b)):
+        if a.ndim != a_rank or b.ndim != b_rank or (a_rank == 3 and a.size(0) != b.size(0)):
             raise ValueError
         if out is not None and out.dtype != a.dtype:
             raise TypeError

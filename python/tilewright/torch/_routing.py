@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -24,8 +24,8 @@ class _Override:
 
 
 _overrides: list[_Override] = []
-_taken: Counter[str] = Counter()
-_left: Counter[tuple[str, str]] = Counter()
+_taken: dict[str, int] = defaultdict(int)
+_left: dict[tuple[str, str], int] = defaultdict(int)
 _library: torch.library.Library | None = None
 _switching = threading.Lock()
 
@@ -52,8 +52,10 @@ def count_taken(name: str) -> None:
 def _make_kernel(override: _Override, key: str) -> Callable[..., Any]:
     original = torch.library.get_kernel(f"aten::{override.operator}", key)
     name, handler = override.operator.partition(".")[0], override.handler
+    # The kernels that we replace do not dispatch further, so they need not have each call's keys.
+    keyset = torch.DispatchKeySet(torch.DispatchKey.CPU).add(getattr(torch.DispatchKey, key))
 
-    def kernel(keyset: torch.DispatchKeySet, *args: Any, **kwargs: Any) -> Any:
+    def kernel(*args: Any, **kwargs: Any) -> Any:
         try:
             result = handler(*args, **kwargs)
         except Declined as reason:
@@ -99,7 +101,7 @@ def enable() -> _Enabled:
         ]
         _library = torch.library.Library("aten", "IMPL")
         for operator, key, kernel in kernels:
-            _library.impl(operator, kernel, key, with_keyset=True, allow_override=True)
+            _library.impl(operator, kernel, key, allow_override=True)
     return _Enabled(was_enabled=False)
 
 

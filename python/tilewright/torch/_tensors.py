@@ -1,8 +1,12 @@
 """When a tensor can go straight to a kernel, and when it must go through an operator."""
 
+from typing import Any
+
 import torch
-from torch import Tensor
+from torch import Tensor, is_grad_enabled
+from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
 from torch.autograd import forward_ad
+from torch.compiler import is_compiling
 
 FLOAT_TYPES = frozenset({torch.float32, torch.float64, torch.bfloat16, torch.float16})
 
@@ -14,27 +18,31 @@ def is_plain(tensor: Tensor) -> bool:
 
 
 def needs_gradient(*tensors: Tensor | None) -> bool:
-    return torch.is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
+    return is_grad_enabled() and any(t is not None and t.requires_grad for t in tensors)
 
 
 def is_transformed() -> bool:
     """Whether vmap, torch.func or forward-mode differentiation is at work."""
-    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+    return _are_functorch_transforms_active() or forward_ad._current_level >= 0
 
 
 def can_skip_dispatcher(*tensors: Tensor | None) -> bool:
     """Whether nothing in PyTorch has to see a call on these tensors, which then costs less."""
-    if torch.compiler.is_compiling() or torch._C._len_torch_dispatch_stack() > 0:
+    if is_compiling() or _len_torch_dispatch_stack() or is_transformed() or _is_tracing():
         return False
-    if is_transformed() or torch._C._is_tracing():
-        return False
-    records = torch.is_grad_enabled()
     for t in tensors:
         if t is not None and (
-            type(t) not in _PLAIN_TYPES or t.is_neg() or (records and t.requires_grad)
+            type(t) not in _PLAIN_TYPES or t.is_neg() or (t.requires_grad and is_grad_enabled())
         ):
             return False
     return True
+
+
+def written(result: Any, out: Tensor | None) -> Any:
+    """The result of a call that skipped the dispatcher. Autograd learns that `out` has changed."""
+    if out is not None:
+        torch.autograd.graph.increment_version(out)
+    return result
 
 
 def check_tensors(operation: str, **arguments: object) -> None:
