@@ -15,12 +15,12 @@ class PackedMatrix(_core.PackedMatrix):
     """A copy of a K×N right operand, in the order in which the kernels read it."""
 
     def __init__(self, b: Array) -> None:
-        self._from_tensor = any_tensor(b)
         super().__init__(plain_values(b))
+        self._stand_in = tilewright.torch._matmul.stand_in_for(self) if any_tensor(b) else None
 
     def unpack(self) -> Array:
         """Return the values again, as the kind of array that was packed."""
-        return self._unpack(self._from_tensor)
+        return self._unpack(self._stand_in is not None)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The packed order belongs to one instruction set, so pickles hold the plain matrix.

@@ -84,6 +84,9 @@ CALLS = {
     "addmm": lambda r: nn.functional.linear(r(2, 5, 7), r(3, 7), r(3)),
     "addmm beta": lambda r: torch.addmm(r(3), r(5, 7), r(7, 3), beta=0.5, alpha=2),
     "addmm ignores": lambda r: torch.addmm(r(3) * torch.nan, r(5, 7), r(7, 3), beta=0),
+    "addmm_": lambda r: r(5, 3).clone().addmm_(r(5, 7), r(7, 3), beta=0.5, alpha=2),
+    "baddbmm_": lambda r: r(2, 3, 5).clone().mT.baddbmm_(r(2, 5, 7), r(2, 7, 3)),
+    "addmv_": lambda r: (r(5) + torch.nan).addmv_(r(5, 7), r(7), beta=0),
     "bmm": lambda r: r(2, 4, 5, 7) @ r(4, 7, 3),
     "baddbmm": lambda r: torch.baddbmm(r(1, 5, 3), r(2, 5, 7), r(2, 7, 3)),
     "mv": lambda r: r(5, 7) @ r(7),
@@ -169,6 +172,16 @@ def test_enable_under_autocast_and_vmap(enabled):
     assert enabled()["left"] == {}
 
 
+@pytest.mark.parametrize("activation", ["relu", "gelu"])
+def test_enable_reaches_into_the_fused_encoder_layer(activation, enabled):
+    layer = nn.TransformerEncoderLayer(16, 2, 32, activation=activation, batch_first=True).eval()
+    x = random(2, 5, 16)
+    with torch.inference_mode():
+        fused = layer(x)
+    assert enabled()["taken"]["_addmm_activation"] == 1
+    assert_close(fused, layer(x))
+
+
 def make_model():
     layer = nn.TransformerEncoderLayer(16, 2, 32, batch_first=True)
     return nn.Sequential(nn.Linear(8, 16), layer, nn.Linear(16, 4, bias=False))
@@ -203,3 +216,72 @@ def test_optimize_keeps_hooks_and_input_gradients():
     model[1].register_forward_hook(lambda module, inputs, output: output * 2)
     fast = tilewright.torch.optimize(model)
     assert_close(torch.autograd.grad(fast(x).sum(), x), torch.autograd.grad(model(x).sum(), x))
+
+
+class FeedForward(nn.Module):
+    def __init__(self, activation):
+        super().__init__()
+        self.up, self.gate, self.down = nn.Linear(8, 32), nn.Linear(8, 32), nn.Linear(32, 8)
+        self.activation, self.gain = activation, 1.5
+
+    def forward(self, x):
+        return self.down(self.activation(self.gate(x)) * self.up(x)) * self.gain + x
+
+
+def elementwise_steps(model, x):
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        model(x)
+    names = {event.name.removeprefix("aten::") for event in profile.events()}
+    return names & {"relu", "gelu", "silu", "tanh"}
+
+
+@pytest.mark.parametrize(
+    "activation",
+    [nn.ReLU(), nn.GELU(), nn.SiLU(), lambda x: nn.functional.gelu(x, approximate="tanh")],
+)
+def test_optimize_fuses_activations(activation):
+    model, x = FeedForward(activation), 3 * random(2, 5, 8)
+    fast = tilewright.torch.optimize(model)
+    assert_close(fast(x), model(x))
+    assert elementwise_steps(model, x)
+    assert not elementwise_steps(fast, x)
+    x.requires_grad_()
+    assert_close(*(torch.autograd.grad(m(x).sum(), x) for m in (fast, model)))
+
+
+@pytest.mark.parametrize("name", ["gelu", "gelu_new", "gelu_pytorch_tanh", "silu"])
+def test_optimize_fuses_the_activations_of_transformers(name):
+    activations = pytest.importorskip("transformers.activations")
+    model, x = FeedForward(activations.ACT2FN[name]), 3 * random(5, 8)
+    fast = tilewright.torch.optimize(model)
+    assert_close(fast(x), model(x))
+    assert not elementwise_steps(fast, x)
+
+
+def test_fused_layers_follow_later_hooks_and_settings():
+    model, x = FeedForward(nn.GELU()), random(5, 8)
+    fast = tilewright.torch.optimize(model)
+    for each in (model, fast):
+        each.gate.register_forward_hook(lambda module, inputs, output: -output)
+    assert_close(fast(x), model(x))
+    model.gain = fast.gain = 3.0
+    assert_close(fast(x), model(x))
+
+
+def test_optimized_model_compiles_to_our_products_and_exports_pytorchs():
+    model, x = FeedForward(nn.GELU()), random(2, 5, 8)
+    fast, graphs = tilewright.torch.optimize(model), []
+    compiled = torch.compile(fast, backend=lambda g, _: graphs.append(g) or g, fullgraph=True)
+    assert_close(compiled(x), model(x))
+    assert graphs[0].code.count("torch.ops.tilewright.matmul") == 3
+    for strict in (False, True):
+        exported = torch.export.export(fast, (x,), strict=strict)
+        assert "ops.tilewright" not in exported.graph_module.code
+        assert_close(exported.module()(x), model(x))
+
+
+def test_packed_weights_compile_without_a_break():
+    compiled = torch.compile(lambda a, b: tw.matmul(a, b, activation="relu"), fullgraph=True)
+    a = random(3, 4)
+    for b in random(2, 4, 5):
+        assert_close(compiled(a, tw.pack(b)), (a @ b).relu())

@@ -10,9 +10,14 @@ from torch.nn import functional
 
 from tilewright import _core
 from tilewright._conv import Conv2d, Settings
-from tilewright.torch._matmul import _ACTIVATIONS
 from tilewright.torch._routing import Declined, overrides
-from tilewright.torch._tensors import can_skip_dispatcher, check_tensors, needs_gradient, written
+from tilewright.torch._tensors import (
+    activate,
+    can_skip_dispatcher,
+    check_tensors,
+    needs_gradient,
+    written,
+)
 
 CONV_TYPES = frozenset({torch.float32, torch.bfloat16, torch.float16})
 
@@ -117,8 +122,7 @@ def _in_operators(
             raise ValueError(f"conv2d: {name} must be {y.dtype} of shape {tuple(y.shape)}")
     if residual is not None:
         y = y + residual
-    if settings.activation is not None:
-        y = _ACTIVATIONS[settings.activation](y)
+    y = activate(y, settings.activation)
     return y if out is None else out.copy_(y)
 
 

@@ -7,8 +7,7 @@ from torch import Tensor, nn
 
 from tilewright import _core
 from tilewright.torch._conv import CONV_TYPES, is_channels_last
-from tilewright.torch._matmul import _ACTIVATIONS
-from tilewright.torch._tensors import can_skip_dispatcher
+from tilewright.torch._tensors import activate, can_skip_dispatcher, tensor_of
 
 # Training changes the running statistics without changing their versions, but it counts batches.
 _NORM_TENSORS = ("running_mean", "running_var", "weight", "bias", "num_batches_tracked")
@@ -43,14 +42,9 @@ class PreparedConv2d(nn.Conv2d):
         self, x: Tensor, norm: nn.BatchNorm2d | None, residual: Any, activation: str | None
     ) -> Tensor:
         """Return `activation(norm(self(x)) + residual)`."""
-
-        tensors = [self.weight, self.bias]
+        tensors = [tensor_of(self, "weight"), tensor_of(self, "bias")]
         if norm is not None:
-            # Straight from its tables, since each attribute costs a microsecond.
-            table = norm._buffers | norm._parameters
-            tensors += [
-                table[name] if name in table else getattr(norm, name) for name in _NORM_TENSORS
-            ]
+            tensors += [tensor_of(norm, name) for name in _NORM_TENSORS]
         if (
             can_skip_dispatcher(x, residual, *tensors)
             and x.ndim == 4
@@ -59,7 +53,7 @@ class PreparedConv2d(nn.Conv2d):
             and x.is_cpu
         ):
             channels_last = (
-                self.gives_channels_last or is_channels_last(x) or is_channels_last(self.weight)
+                self.gives_channels_last or is_channels_last(x) or is_channels_last(tensors[0])
             )
             try:
                 layer = self._layer(norm, activation, tensors)
@@ -74,7 +68,7 @@ class PreparedConv2d(nn.Conv2d):
             result = norm(result)
         if residual is not None:
             result = result + residual
-        return result if activation is None else _ACTIVATIONS[activation](result)
+        return activate(result, activation)
 
     def _layer(
         self, norm: nn.BatchNorm2d | None, activation: str | None, tensors: list[Any]

@@ -1,6 +1,7 @@
-"""Fuses batch norm, residual adds and activations into the convolution before them.
+"""Fuses into a convolution the batch norm, residual add and activation after it, and into a linear
+layer its activation.
 
-Each module that holds convolutions is traced on its own, and gets a new `forward` that calls the
+Each module that holds such layers is traced on its own, and gets a new `forward` that calls the
 same children. Its class, attributes and parameters stay, and so does any module that tracing
 might misread.
 """
@@ -17,10 +18,18 @@ from torch import Tensor, fx, nn
 from torch.nn import functional
 
 from tilewright.torch._conv_layer import PreparedConv2d
+from tilewright.torch._linear import PackedLinear
 
 IsCustomised = Callable[[nn.Module], bool]
 
-_ACTIVATION_MODULES = {nn.ReLU: "relu", nn.SiLU: "silu", nn.GELU: "gelu"}
+_PREPARED_LAYERS = (PreparedConv2d, PackedLinear)
+_GELU_NAMES = {"none": "gelu", "tanh": "gelu_tanh"}
+_TRANSFORMERS_ACTIVATIONS = {
+    "GELUActivation": "gelu",
+    "GELUTanh": "gelu_tanh",
+    "NewGELUActivation": "gelu_tanh",
+    "SiLUActivation": "silu",
+}
 _ACTIVATION_CALLS: dict[Any, str] = {
     **dict.fromkeys([functional.relu, torch.relu, torch.relu_, "relu", "relu_"], "relu"),
     functional.silu: "silu",
@@ -39,6 +48,15 @@ _UNTRACEABLE_OPERATIONS = {
     "BEFORE_WITH",
     "SETUP_WITH",
 }
+
+
+def _activation_of(module: Any) -> str | None:
+    kind = type(module)
+    if kind.__module__ == "transformers.activations":
+        return _TRANSFORMERS_ACTIVATIONS.get(kind.__name__)
+    if kind is nn.GELU:
+        return _GELU_NAMES.get(module.approximate)
+    return "relu" if kind is nn.ReLU else "silu" if kind is nn.SiLU else None
 
 
 def _forward_code(module: nn.Module) -> Iterator[CodeType]:
@@ -80,16 +98,16 @@ for _name in ("iadd", "isub", "imul", "itruediv", "ipow"):
     setattr(_Proxy, f"__{_name}__", _record(getattr(operator, _name)))
 
 
-def _holds_convolution(module: nn.Module) -> bool:
+def _holds_prepared_layer(module: nn.Module) -> bool:
     return any(
-        isinstance(child, PreparedConv2d)
-        or (isinstance(child, nn.Sequential | nn.ModuleList) and _holds_convolution(child))
+        isinstance(child, _PREPARED_LAYERS)
+        or (isinstance(child, nn.Sequential | nn.ModuleList) and _holds_prepared_layer(child))
         for child in module.children()
     )
 
 
 class _Tracer(fx.Tracer):
-    """Looks into sequences that hold convolutions, and into no other child."""
+    """Looks into sequences that hold prepared layers, and into no other child."""
 
     proxy_buffer_attributes = True
 
@@ -99,18 +117,19 @@ class _Tracer(fx.Tracer):
 
     def is_leaf_module(self, m: nn.Module, module_qualified_name: str) -> bool:
         is_sequence = type(m).forward is nn.Sequential.forward and not self._is_customised(m)
-        return not (is_sequence and _holds_convolution(m))
+        return not (is_sequence and _holds_prepared_layer(m))
 
     def proxy(self, node: fx.Node) -> fx.Proxy:
         return _Proxy(node, self)
 
 
 class _Chain:
-    """A convolution, and the steps after it that nothing else reads."""
+    """A prepared layer, and the steps after it that nothing else reads."""
 
-    def __init__(self, conv: fx.Node, children: dict[Any, nn.Module]) -> None:
+    def __init__(self, layer: fx.Node, children: dict[Any, nn.Module]) -> None:
         self._children = children
-        self.nodes = [conv]
+        self._is_convolution = isinstance(children[layer.target], PreparedConv2d)
+        self.nodes = [layer]
         self.norm: Any = None
         self.residual: Any = None
         self.activation: str | None = None
@@ -127,6 +146,11 @@ class _Chain:
         if node.args[:1] == (last,) and node.target in _ACTIVATION_CALLS:
             self.activation = _ACTIVATION_CALLS[node.target]
             return True
+        if node.args == (last,) and node.target is functional.gelu:
+            self.activation = _GELU_NAMES.get(str(node.kwargs.get("approximate", "none")))
+            return self.activation is not None
+        if not self._is_convolution:
+            return False
         is_add = node.target in _ADDS or (node.target in _ADDS_IN_PLACE and node.args[0] is last)
         others = [argument for argument in node.args if argument is not last]
         if not is_add or node.kwargs or len(others) != 1 or self.residual is not None:
@@ -139,14 +163,12 @@ class _Chain:
 
     def _takes_module(self, name: Any) -> bool:
         module: Any = self._children.get(name)
-        if type(module) is nn.BatchNorm2d:
+        if type(module) is nn.BatchNorm2d and self._is_convolution:
             if module.running_mean is None or self.norm or self.residual is not None:
                 return False
             self.norm = name
             return True
-        self.activation = _ACTIVATION_MODULES.get(type(module))
-        if type(module) is nn.GELU and module.approximate == "tanh":
-            self.activation = "gelu_tanh"
+        self.activation = _activation_of(module)
         return self.activation is not None or type(module) is nn.Identity
 
     def is_adjacent(self) -> bool:
@@ -157,20 +179,34 @@ class _Chain:
         )
 
     def fuse(self, graph: fx.Graph) -> None:
-        conv, last = self.nodes[0], self.nodes[-1]
+        first, last = self.nodes[0], self.nodes[-1]
         with graph.inserting_before(last):
-            layer = graph.create_node("get_attr", conv.target)
+            layer = graph.create_node("get_attr", first.target)
             norm = self.norm and graph.create_node("get_attr", self.norm)
-            arguments = (layer, *conv.args, norm, self.residual, self.activation)
+            steps = (norm, self.residual) if self._is_convolution else ()
+            arguments = (layer, *first.args, *steps, self.activation)
             last.replace_all_uses_with(graph.call_method("fused", arguments))
         for node in reversed(self.nodes):
             graph.erase_node(node)
 
 
+def _has_changed(module: nn.Module, settings: list[tuple[str, Any]]) -> bool:
+    pairs = [(getattr(module, name), traced) for name, traced in settings]
+    return any(type(now) is not type(traced) or now != traced for now, traced in pairs)
+
+
 def _set_forward(module: nn.Module, traced: Callable[..., Any]) -> None:
+    # The trace holds the values that these attributes have now.
+    read = {name for code in _forward_code(module) for name in code.co_names}
+    settings = [
+        (name, value)
+        for name, value in vars(module).items()
+        if name in read and isinstance(value, int | float | str | None)
+    ]
+
     # The name matters: a pickle stores a method by it, and so gets the class's own back.
     def forward(self: nn.Module, *args: Any, **kwargs: Any) -> Any:
-        if self.training or kwargs:
+        if self.training or kwargs or (settings and _has_changed(self, settings)):
             return type(self).forward(self, *args, **kwargs)
         return traced(self, *args)
 
@@ -192,8 +228,8 @@ def _fuse_in(module: nn.Module, is_customised: IsCustomised) -> None:
     children = {name: child for name, child in module.named_modules() if not is_customised(child)}
     fused = False
     for node in list(graph.nodes):
-        is_conv = node.op == "call_module" and isinstance(children.get(node.target), PreparedConv2d)
-        if is_conv and len(node.args) == len(node.all_input_nodes) == 1:
+        child = children.get(node.target) if node.op == "call_module" else None
+        if isinstance(child, _PREPARED_LAYERS) and len(node.args) == len(node.all_input_nodes) == 1:
             chain = _Chain(node, children)
             if len(chain.nodes) > 1 and chain.is_adjacent():
                 chain.fuse(graph)
@@ -208,10 +244,8 @@ def _restore_layout(module: nn.Module, inputs: tuple[Any, ...], output: Any) -> 
     return output.contiguous() if is_planar and isinstance(output, Tensor) else output
 
 
-def fuse_convolutions(
-    model: nn.Module, is_customised: IsCustomised, channels_last: bool | None
-) -> None:
-    """Change `model`, whose convolutions are prepared, in place."""
+def fuse_layers(model: nn.Module, is_customised: IsCustomised, channels_last: bool | None) -> None:
+    """Change `model`, whose layers are prepared, in place."""
     convolutions = [module for module in model.modules() if isinstance(module, PreparedConv2d)]
     if channels_last is None:
         # `view` fails on channels-last tensors where it would have to reorder them.
@@ -221,7 +255,7 @@ def fuse_convolutions(
     for module in model.modules():
         # A pickle turns our `forward` into the class's own.
         own = getattr(module.forward, "__func__", None) is type(module).forward
-        if own and _holds_convolution(module) and _is_traceable(module):
+        if own and _holds_prepared_layer(module) and _is_traceable(module):
             _fuse_in(module, is_customised)
     for convolution in convolutions:
         convolution.gives_channels_last = channels_last

@@ -6,8 +6,16 @@ import torch
 from torch import Tensor, nn
 
 from tilewright import _core
-from tilewright._matmul import PackedMatrix
-from tilewright.torch._tensors import FLOAT_TYPES, can_skip_dispatcher
+from tilewright._arrays import plain_values
+from tilewright.torch._matmul import tensor_matmul
+from tilewright.torch._tensors import (
+    FLOAT_TYPES,
+    activate,
+    can_skip_dispatcher,
+    is_compiling_to_run,
+    is_plain,
+    tensor_of,
+)
 
 
 class PackedLinear(nn.Module):
@@ -24,32 +32,47 @@ class PackedLinear(nn.Module):
         self.register_parameter("bias", layer.bias)
         self._weight_is_k_by_n = weight_is_k_by_n
         self.in_features, self.out_features = self._right_operand().shape
-        self._packed: tuple[object, PackedMatrix] | None = None
+        self._packed: tuple[object, _core.PackedMatrix] | None = None
         self._current_pack(self.weight)
 
     def _right_operand(self) -> Tensor:
         return self.weight if self._weight_is_k_by_n else self.weight.t()
 
-    def _current_pack(self, weight: Tensor) -> PackedMatrix:
+    def _current_pack(self, weight: Tensor) -> _core.PackedMatrix:
         state = (weight.data_ptr(), weight._version, weight.dtype)
         if self._packed is None or self._packed[0] != state:
             # Holding the storage keeps a later weight from reusing its address.
             self._source = weight.untyped_storage()
-            self._packed = state, PackedMatrix(self._right_operand())
+            self._packed = state, _core.PackedMatrix(plain_values(self._right_operand()))
         return self._packed[1]
 
     def forward(self, input: Tensor) -> Tensor:
-        weight, bias = self.weight, self.bias
-        if (
-            can_skip_dispatcher(input, weight, bias)
-            and input.dtype == weight.dtype
-            and input.is_cpu
-            and input.layout == torch.strided
-            and not (input.is_nested or weight.is_inference() or torch.is_autocast_enabled("cpu"))
-        ):
-            result: Tensor = _core.matmul(input, self._current_pack(weight), bias)
-            return result
-        return nn.functional.linear(input, self._right_operand().t(), bias)
+        return self._apply_to(input, None)
+
+    def fused(self, x: Tensor, activation: str | None) -> Tensor:
+        """Return `activation(self(x))`."""
+        if self._forward_hooks or self._forward_pre_hooks:
+            return activate(self(x), activation)
+        return self._apply_to(x, activation)
+
+    def _apply_to(self, x: Tensor, activation: str | None) -> Tensor:
+        weight, bias = tensor_of(self, "weight"), tensor_of(self, "bias")
+        result: Tensor
+        if x.is_cpu and x.dtype == weight.dtype and not torch.is_autocast_enabled("cpu"):
+            if can_skip_dispatcher(x, weight, bias):
+                try:
+                    packed = self._current_pack(weight)
+                    result = _core.matmul(x, packed, bias, None, None, 1.0, 0.0, activation)
+                    return result
+                except (TypeError, ValueError, RuntimeError):
+                    # Such as a nested input, or an inference tensor, which has no version.
+                    pass
+            elif is_compiling_to_run() and is_plain(x) and x.layout == torch.strided:
+                # A graph cannot notice that the weight has changed, so it reads the plain one.
+                b = self._right_operand()
+                result = tensor_matmul(x, b, bias, None, None, 1.0, 0.0, activation)
+                return result
+        return activate(nn.functional.linear(x, self._right_operand().t(), bias), activation)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_packed": None, "_source": None}

@@ -1,29 +1,33 @@
 """Matrix products on tensors: our differentiable operator, and PyTorch's own on our kernel."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from tilewright import _core
 from tilewright.torch._routing import Declined, overrides
 from tilewright.torch._tensors import (
     FLOAT_TYPES,
+    activate,
     can_skip_dispatcher,
     check_tensors,
+    is_compiling_to_run,
     needs_gradient,
     written,
 )
 
-_ACTIVATIONS: dict[str | None, Callable[[Tensor], Tensor]] = {
-    "relu": functional.relu,
-    "gelu": functional.gelu,
-    "gelu_tanh": partial(functional.gelu, approximate="tanh"),
-    "silu": functional.silu,
-}
+_packed_at: WeakValueDictionary[int, _core.PackedMatrix] = WeakValueDictionary()
+
+
+def stand_in_for(packed: _core.PackedMatrix) -> Tensor:
+    """Graphs pass only tensors. This has the shape and type of `packed`, and its own address."""
+    dtype = getattr(torch, packed.dtype)
+    stand_in = torch.zeros((), dtype=dtype, device="cpu").expand(packed.shape)
+    _packed_at[stand_in.untyped_storage().data_ptr()] = packed
+    return stand_in
 
 
 @torch.library.custom_op("tilewright::matmul", mutates_args=(), device_types="cpu")
@@ -39,8 +43,23 @@ def _matmul_operator(
     return result
 
 
-@_matmul_operator.register_fake
-def _(
+@torch.library.custom_op("tilewright::packed_matmul", mutates_args=(), device_types="cpu")
+def _packed_operator(
+    a: Tensor,
+    stand_in: Tensor,
+    bias: Tensor | None,
+    alpha: float,
+    activation: str | None,
+    dtype: torch.dtype,
+) -> Tensor:
+    packed = _packed_at.get(stand_in.untyped_storage().data_ptr())
+    if packed is None:
+        raise RuntimeError("matmul: the packed weights of this graph no longer exist")
+    result: Tensor = _core.matmul(a, packed, bias, None, dtype, alpha, 0.0, activation)
+    return result
+
+
+def _fake_product(
     a: Tensor,
     b: Tensor,
     bias: Tensor | None,
@@ -61,7 +80,9 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     if ctx.activation is not None:
         sum_type = torch.promote_types(a.dtype, torch.float32)
         before = _matmul_operator(a, b, bias, ctx.alpha, None, sum_type)
-        (grad,) = torch.func.vjp(_ACTIVATIONS[ctx.activation], before)[1](grad.to(sum_type))
+        (grad,) = torch.func.vjp(partial(activate, activation=ctx.activation), before)[1](
+            grad.to(sum_type)
+        )
     wants_a, wants_b, wants_bias = ctx.needs_input_grad[:3]
     grad_bias = grad.sum_to_size(bias.shape).to(bias.dtype) if wants_bias else None
 
@@ -81,6 +102,8 @@ def _backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
     return grad_a, grad_b, grad_bias, None, None, None
 
 
+_matmul_operator.register_fake(_fake_product)
+_packed_operator.register_fake(_fake_product)
 _matmul_operator.register_autograd(_backward, setup_context=_save_operands)
 
 
@@ -110,31 +133,37 @@ def tensor_matmul(
         if beta != 0:
             bias = beta * out if bias is None else bias + beta * out
     dtype = out_dtype or (torch.int32 if a.dtype == torch.int8 else a.dtype)
-    result = _matmul_operator(
-        a, b._unpack(True) if is_packed else b, bias, alpha, activation, dtype
-    )
+    operator = _matmul_operator
+    if is_packed:
+        if is_compiling_to_run() and b._stand_in is not None and not needs_gradient(a, bias):
+            operator, b = _packed_operator, b._stand_in
+        else:
+            b = b._unpack(True)
+    result = operator(a, b, bias, alpha, activation, dtype)
     return result if out is None else out.copy_(result)
 
 
-def _override_product(plain: str, with_addend: str, a_rank: int, b_rank: int) -> None:
-    """Take over an operator and its form with an addend. PyTorch's autograd lies above both."""
-
-    def check(a: Tensor, b: Tensor, out: Tensor | None) -> None:
-        if a.dtype not in FLOAT_TYPES:
-            raise Declined(f"type {a.dtype}")
-        # These operators are stricter than numpy.matmul.
-        if a.ndim != a_rank or b.ndim != b_rank or (a_rank == 3 and a.size(0) != b.size(0)):
-            raise ValueError
-        if out is not None and out.dtype != a.dtype:
+def _check_product(a: Tensor, b: Tensor, a_rank: int, b_rank: int, *others: Tensor | None) -> None:
+    """PyTorch's operators are stricter than numpy.matmul."""
+    if a.dtype not in FLOAT_TYPES:
+        raise Declined(f"type {a.dtype}")
+    if a.ndim != a_rank or b.ndim != b_rank or (a_rank == 3 and a.shape[0] != b.shape[0]):
+        raise ValueError
+    for other in others:
+        if other is not None and other.dtype != a.dtype:
             raise TypeError
+
+
+def _override_product(plain: str, with_addend: str, a_rank: int, b_rank: int) -> None:
+    """Take over an operator and its forms with an addend. PyTorch's autograd lies above them."""
 
     @overrides(plain, f"{plain}.out")
     def _(a: Tensor, b: Tensor, out: Tensor | None = None) -> Any:
-        check(a, b, out)
+        _check_product(a, b, a_rank, b_rank, out)
         return _core.matmul(a, b, None, out)
 
     @overrides(with_addend, f"{with_addend}.out")
-    def _(
+    def add_product(
         addend: Tensor,
         a: Tensor,
         b: Tensor,
@@ -142,25 +171,42 @@ def _override_product(plain: str, with_addend: str, a_rank: int, b_rank: int) ->
         alpha: float = 1,
         out: Tensor | None = None,
     ) -> Any:
-        check(a, b, out)
-        if addend.dtype != a.dtype:
-            raise TypeError
+        _check_product(a, b, a_rank, b_rank, addend, out)
         if alpha == 0:
             raise Declined("alpha is 0")
+        if addend is out:
+            return _core.matmul(a, b, None, out, None, alpha, beta)
         if beta == 1:
             return _core.matmul(a, b, addend, out, None, alpha)
-        shape = a.shape[:-1] + b.shape[-1:] if b_rank > 1 else a.shape[:-1]
-        if out is not None or addend.ndim > len(shape):
+        if out is not None:
             raise Declined("beta with out=")
+        shape = a.shape[:-1] + b.shape[-1:] if b_rank > 1 else a.shape[:-1]
+        if addend.ndim > len(shape):
+            raise ValueError
         start = addend.expand(shape)
         if beta != 0:
             start = start.clone(memory_format=torch.contiguous_format)
         return _core.matmul(a, b, None, start if beta != 0 else None, None, alpha, beta)
 
+    @overrides(f"{with_addend}_")
+    def _(out: Tensor, a: Tensor, b: Tensor, beta: float = 1, alpha: float = 1) -> Any:
+        return add_product(out, a, b, beta, alpha, out)
+
 
 _override_product("mm", "addmm", 2, 2)
 _override_product("bmm", "baddbmm", 3, 3)
 _override_product("mv", "addmv", 2, 1)
+
+
+@overrides("_addmm_activation")
+def _(
+    bias: Tensor, a: Tensor, b: Tensor, beta: float = 1, alpha: float = 1, use_gelu: bool = False
+) -> Any:
+    """`nn.TransformerEncoderLayer` runs this for inference."""
+    _check_product(a, b, 2, 2, bias)
+    if alpha != 1 or beta != 1:
+        raise Declined("alpha or beta")
+    return _core.matmul(a, b, bias, None, None, 1.0, 0.0, "gelu" if use_gelu else "relu")
 
 
 @overrides("_int_mm", "_int_mm.out")

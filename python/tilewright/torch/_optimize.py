@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from tilewright.torch._conv_layer import prepare_conv
-from tilewright.torch._fusion import fuse_convolutions
+from tilewright.torch._fusion import fuse_layers
 from tilewright.torch._linear import pack_linear
 
 # Each gives the prepared form of a layer, or None.
@@ -46,5 +46,5 @@ def optimize(
     with torch.inference_mode(False):
         result = model if inplace else copy.deepcopy(model)
         result = _replace_layers(result.eval().requires_grad_(False), {}).eval()
-        fuse_convolutions(result, is_customised, channels_last)
+        fuse_layers(result, is_customised, channels_last)
         return result

@@ -1,5 +1,7 @@
 """When a tensor can go straight to a kernel, and when it must go through an operator."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -7,10 +9,30 @@ from torch import Tensor, is_grad_enabled
 from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling
+from torch.nn import functional
 
 FLOAT_TYPES = frozenset({torch.float32, torch.float64, torch.bfloat16, torch.float16})
 
+_ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
+    "relu": functional.relu,
+    "gelu": functional.gelu,
+    "gelu_tanh": partial(functional.gelu, approximate="tanh"),
+    "silu": functional.silu,
+}
+
 _PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+
+
+def activate(x: Tensor, activation: str | None) -> Tensor:
+    """PyTorch's form of one of our activations."""
+    return x if activation is None else _ACTIVATIONS[activation](x)
+
+
+def tensor_of(module: torch.nn.Module, name: str) -> Any:
+    """A parameter or a buffer. As an attribute it would cost as much as a small product."""
+    if name in module._parameters:
+        return module._parameters[name]
+    return module._buffers[name] if name in module._buffers else getattr(module, name)
 
 
 def is_plain(tensor: Tensor) -> bool:
@@ -24,6 +46,12 @@ def needs_gradient(*tensors: Tensor | None) -> bool:
 def is_transformed() -> bool:
     """Whether vmap, torch.func or forward-mode differentiation is at work."""
     return _are_functorch_transforms_active() or forward_ad._current_level >= 0
+
+
+def is_compiling_to_run() -> bool:
+    """Whether a graph is traced for this process, and not for export or under a transform."""
+    compiler = torch.compiler
+    return compiler.is_dynamo_compiling() and not (compiler.is_exporting() or is_transformed())
 
 
 def can_skip_dispatcher(*tensors: Tensor | None) -> bool:
