@@ -6,6 +6,7 @@ option(TILEWRIGHT_MPI "Build tilewright::mpi, and tilewright-mpi beside the comm
 option(TILEWRIGHT_PYTHON "Build the Python module" OFF)
 option(TILEWRIGHT_TESTS "Build the tests and examples" OFF)
 option(TILEWRIGHT_WERROR "Treat warnings as errors" OFF)
+set(TILEWRIGHT_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize: address,undefined or thread")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -25,12 +26,21 @@ endif()
 add_library(tilewright_objects OBJECT)
 target_include_directories(tilewright_objects PUBLIC include src)
 target_compile_definitions(tilewright_objects PRIVATE TW_VERSION="${PROJECT_VERSION}")
+if(TILEWRIGHT_SANITIZE)
+  include(cmake/Sanitizers.cmake)
+endif()
 tilewright_add_modules(src)
+tilewright_unite_by_folder(tilewright_objects)
 
 find_package(Threads REQUIRED)
 add_library(tilewright_internal STATIC ${TILEWRIGHT_OBJECTS})
 target_include_directories(tilewright_internal PUBLIC include src)
 target_link_libraries(tilewright_internal PUBLIC Threads::Threads)
+if(TILEWRIGHT_SANITIZE)
+  # Linked first, so that the instrumented copy of each inline function is the one that stays.
+  target_link_options(tilewright_internal INTERFACE
+    "LINKER:--whole-archive,$<TARGET_FILE:tilewright_internal>,--no-whole-archive")
+endif()
 
 add_library(tilewright SHARED ${TILEWRIGHT_OBJECTS})
 add_library(tilewright::tilewright ALIAS tilewright)
@@ -40,6 +50,7 @@ target_compile_features(tilewright INTERFACE cxx_std_20)
 target_link_libraries(tilewright PRIVATE Threads::Threads)
 set_target_properties(tilewright PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 tilewright_keep_loaded(tilewright)
+tilewright_export_only(tilewright cmake/exports.map)
 
 if(TILEWRIGHT_CLI OR TILEWRIGHT_TESTS)
   add_subdirectory(reference)

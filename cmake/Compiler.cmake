@@ -22,3 +22,12 @@ function(tilewright_keep_loaded target)
     target_link_options(${target} PRIVATE "LINKER:-z,nodelete")
   endif()
 endfunction()
+
+# Hidden visibility alone still exports the standard library's templates.
+function(tilewright_export_only target version_script)
+  if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    set(script ${PROJECT_SOURCE_DIR}/${version_script})
+    target_link_options(${target} PRIVATE "LINKER:--version-script=${script}")
+    set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS ${script})
+  endif()
+endfunction()

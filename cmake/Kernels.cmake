@@ -18,6 +18,7 @@ foreach(isa IN LISTS TILEWRIGHT_ISAS)
   string(TOUPPER ${isa} upper)
   add_compile_definitions(TW_BUILT_${upper})
   add_library(tilewright_${isa} OBJECT)
+  set_target_properties(tilewright_${isa} PROPERTIES UNITY_BUILD OFF)
   target_include_directories(tilewright_${isa} PRIVATE include src)
   target_compile_definitions(tilewright_${isa} PRIVATE TW_ISA=${isa})
   # Optimised in every build type: an inline function left out of line could replace its baseline

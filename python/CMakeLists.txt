@@ -7,6 +7,8 @@ file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${bindings})
 target_link_libraries(_core PRIVATE tilewright_internal Python::NumPy ${CMAKE_DL_LIBS})
 tilewright_keep_loaded(_core)
+tilewright_export_only(_core python/exports.map)
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
 
 # The module beside links to the Python sources, so that PYTHONPATH=<build>/python imports it.
 set(package ${PROJECT_BINARY_DIR}/python/tilewright)

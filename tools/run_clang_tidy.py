@@ -23,9 +23,10 @@ def units_of(build: Path) -> dict[tuple[Path, tuple[str, ...]], list[Path]]:
     for entry in json.loads((build / "compile_commands.json").read_text()):
         source, words = Path(entry["file"]), shlex.split(entry["command"])
         flags = tuple(word for word in words[1 : words.index("-o")] if word != "-Werror")
-        is_ours = source.is_relative_to(ROOT) and "site-packages" not in source.parts
-        if (is_ours or source.is_relative_to(build)) and not set(flags) & set(SKIPPED_ISAS):
-            units[source.parent, flags].append(source)
+        if "nanobind-static" in entry["command"] or set(flags) & set(SKIPPED_ISAS):
+            continue
+        # What the build generates is already a whole folder.
+        units[source if source.is_relative_to(build) else source.parent, flags].append(source)
     return units
 
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the system packages that `make run` (run), `make test` (test) or `make bench` (bench)
-# needs. Where it cannot, it lists them.
+# Installs the system packages that `make run` (run), `make test` (test), `make bench` (bench) or
+# the tests with other compilers and CPUs (ports) need. Where it cannot, it lists them.
 set -euo pipefail
 
 packages=(g++ cmake ninja-build libcli11-dev libfmt-dev nlohmann-json3-dev libcsv-dev libinih-dev)
@@ -9,7 +9,10 @@ if [ "$1" != run ]; then
 fi
 if [ "$1" = test ]; then
   packages+=(clang-format clang-tidy libopenmpi-dev openmpi-bin)
-  packages+=(verilator yosys opencl-clhpp-headers ocl-icd-opencl-dev)
+  packages+=(verilator yosys opencl-clhpp-headers ocl-icd-opencl-dev dpkg-dev file git)
+fi
+if [ "$1" = ports ]; then
+  packages+=(clang g++-aarch64-linux-gnu qemu-user)
 fi
 
 if ! command -v apt-get >/dev/null; then

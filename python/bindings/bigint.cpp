@@ -34,7 +34,7 @@ nb::object multiply_ints(nb::handle a_object, nb::handle b_object) {
   Limb *const product = small ? on_stack : on_heap.data<Limb>(), *const a_limbs = product + size;
   Limb* const b_limbs = square ? a_limbs : a_limbs + a_size;
   {
-    std::optional<nb::gil_scoped_release> unlocked;
+    std::optional<WithoutGil> unlocked;
     if (!small) unlocked.emplace();
     a.to_limbs(a_limbs);
     if (!square) b.to_limbs(b_limbs);

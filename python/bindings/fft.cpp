@@ -21,6 +21,12 @@ Dims dims_from_tuple(const nb::tuple& values) {
   return dims;
 }
 
+FftNorm norm_from(nb::handle norm) {
+  if (norm.is_none()) return FftNorm::backward;
+  std::string_view name;
+  return nb::try_cast(norm, name) ? parse_fft_norm(name) : parse_fft_norm(nb::repr(norm).c_str());
+}
+
 Array fft_result(std::string_view operation, nb::handle out, const Array& like,
                  const Layout& layout) {
   return out.is_none() ? new_array(operation, like, layout) : output_array(operation, "out", out);
@@ -32,7 +38,7 @@ nb::object fft_of(nb::handle x, nb::handle out, int kind, bool inverse, const nb
   const FftOptions options{
       .kind = static_cast<FftKind>(kind),
       .inverse = inverse,
-      .norm = norm.is_none() ? FftNorm::backward : parse_fft_norm(nb::str(norm).c_str()),
+      .norm = norm_from(norm),
       .axes = dims_from_tuple(axes),
       .lengths = dims_from_tuple(lengths),
       .type = type,

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <unistd.h>
 
 #include <cstdint>
 
@@ -47,6 +48,16 @@ bool forked = false;
 [[maybe_unused]] const int kForkWatch = pthread_atfork(nullptr, nullptr, [] { forked = true; });
 
 }  // namespace
+
+// Before 3.14, an exiting interpreter ends a thread that asks for the GIL by unwinding its stack,
+// which would abort the process here. So the thread sleeps instead, as in later versions.
+WithoutGil::~WithoutGil() {
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    for (;;) pause();
+  }
+}
 
 ThreadsFor::ThreadsFor(const Array& input) {
   if (input.is_tensor) {

@@ -7,6 +7,18 @@
 
 namespace tilewright::python {
 
+/// Releases the GIL while it lives. Unlike nanobind's, it is safe in a daemon thread at exit.
+class WithoutGil {
+ public:
+  WithoutGil() : state_(PyEval_SaveThread()) {}
+  ~WithoutGil();
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+
+ private:
+  PyThreadState* state_;
+};
+
 /// For tensors it borrows PyTorch's threads, since two pools in one process would fight for cores.
 class ThreadsFor {
  public:
@@ -45,7 +57,7 @@ class NativeCall {
   }
 
   ThreadsFor threads_;
-  std::optional<nb::gil_scoped_release> unlocked_;
+  std::optional<WithoutGil> unlocked_;
 };
 
 }  // namespace tilewright::python

@@ -4,6 +4,10 @@
 
 #include <utility>
 
+#if defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace tilewright {
 namespace {
 
@@ -13,7 +17,23 @@ constexpr Index kHugePageBytes = Index{2} << 20;
 // thread's scratch takes a whole huge page as soon as it holds such blocks.
 constexpr Index kScratchWorthAHugePage = Index{128} << 10;
 
-thread_local Buffer kept_scratch;
+// A host can still call from the destructors and exit handlers that run after the thread's scratch
+// is gone. Those calls keep none.
+thread_local bool thread_is_ending = false;
+
+struct KeptScratch {
+  ~KeptScratch() { thread_is_ending = true; }
+  Buffer buffer;
+};
+thread_local KeptScratch kept_scratch;
+
+/// Lets AddressSanitizer see a run that goes past its share of a larger buffer.
+void limit_access([[maybe_unused]] const Buffer& buffer, [[maybe_unused]] Index bytes) {
+#if defined(__SANITIZE_ADDRESS__)
+  ASAN_UNPOISON_MEMORY_REGION(buffer.data(), bytes);
+  ASAN_POISON_MEMORY_REGION(buffer.data() + bytes, buffer.bytes() - bytes);
+#endif
+}
 
 }  // namespace
 
@@ -48,22 +68,24 @@ Scratch::Scratch(std::string_view operation, Index bytes, Workspace given) {
     return;
   }
   // Taking the buffer away makes a nested call allocate its own.
-  borrowed_ = std::move(kept_scratch);
+  if (!thread_is_ending) borrowed_ = std::move(kept_scratch.buffer);
   if (borrowed_.bytes() < bytes) {
     borrowed_ = Buffer();
     const bool whole_pages = bytes >= kScratchWorthAHugePage && bytes <= kMaxKeptScratchBytes;
     borrowed_ = Buffer(operation, whole_pages ? round_up(bytes, kHugePageBytes) : bytes);
   }
+  limit_access(borrowed_, bytes);
   data_ = borrowed_.data();
 }
 
 Scratch::~Scratch() {
   const Index bytes = borrowed_.bytes();
-  if (bytes > 0 && bytes <= kMaxKeptScratchBytes && bytes > kept_scratch.bytes()) {
-    kept_scratch = std::move(borrowed_);
-  }
+  if (bytes == 0 || bytes > kMaxKeptScratchBytes || thread_is_ending) return;
+  if (bytes > kept_scratch.buffer.bytes()) kept_scratch.buffer = std::move(borrowed_);
 }
 
-void release_scratch() noexcept { kept_scratch = Buffer(); }
+void release_scratch() noexcept {
+  if (!thread_is_ending) kept_scratch.buffer = Buffer();
+}
 
 }  // namespace tilewright

@@ -37,9 +37,15 @@ MutableView view_of(std::string_view operation, std::string_view name, const tw_
   if (rank > 0 && view->shape == nullptr) fail_value(operation, name, " has a null shape");
   const auto dtype = static_cast<DType>(view->dtype);
   const Dims shape(std::span(view->shape, rank));
-  return {const_cast<void*>(view->data),
-          view->strides != nullptr ? Layout(dtype, shape, Dims(std::span(view->strides, rank)))
-                                   : Layout(dtype, shape)};
+  void* const data = const_cast<void*>(view->data);
+  if (view->strides != nullptr) {
+    return {data, Layout(dtype, shape, Dims(std::span(view->strides, rank)))};
+  }
+  try {
+    return {data, Layout(dtype, shape)};
+  } catch (const Error&) {
+    fail_value(operation, "the sizes of ", name, " overflow: shape ", shape);
+  }
 }
 
 }  // namespace tilewright::c_api

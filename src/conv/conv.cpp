@@ -2,13 +2,13 @@
 
 #include <cstring>
 #include <map>
-#include <mutex>
 
 #include "base/environment.hpp"
 #include "base/memory.hpp"
 #include "base/validate.hpp"
 #include "conv/filters.hpp"
 #include "conv/method.hpp"
+#include "parallel/cache_lock.hpp"
 
 namespace tilewright {
 namespace {
@@ -55,19 +55,18 @@ struct Conv2d::State {
   ConvOptions options;
   Buffer weight_storage, bias_storage;
 
-  std::mutex mutex;
   std::map<std::pair<Isa, int>, Buffer> forms;
 
   std::byte* filters_for(const Method& method, Isa isa) {
     const std::pair key(isa, method.filter_form());
     {
-      const std::lock_guard lock(mutex);
+      const auto lock = lock_caches();
       if (const auto found = forms.find(key); found != forms.end()) return found->second.data();
     }
     // Unlocked, since it runs on the executor's threads, which may be waiting for this layer.
     Buffer filters(kOperation, method.filter_bytes());
     method.prepare(weights, filters.data());
-    const std::lock_guard lock(mutex);
+    const auto lock = lock_caches();
     return forms.try_emplace(key, std::move(filters)).first->second.data();
   }
 };
@@ -195,7 +194,7 @@ const std::optional<View>& Conv2d::bias() const noexcept { return state_->bias; 
 const ConvOptions& Conv2d::options() const noexcept { return state_->options; }
 
 Index Conv2d::bytes() const {
-  const std::lock_guard lock(state_->mutex);
+  const auto lock = lock_caches();
   Index total = state_->weight_storage.bytes() + state_->bias_storage.bytes();
   for (const auto& [form, filters] : state_->forms) total += filters.bytes();
   return total;

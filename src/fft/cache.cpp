@@ -1,9 +1,7 @@
 // The one-call transform and the plans that it keeps.
-#include <pthread.h>
-
 #include <list>
-#include <mutex>
 
+#include "parallel/cache_lock.hpp"
 #include "tilewright/fft.hpp"
 
 namespace tilewright {
@@ -13,12 +11,7 @@ class PlanCache {
  public:
   /// Never destroyed, since other threads may still transform while the process exits.
   static PlanCache& instance() {
-    static PlanCache* const cache = [] {
-      // A child must not inherit the lock from a thread that it lacks.
-      const auto unlock = [] { mutex_.unlock(); };
-      pthread_atfork([] { mutex_.lock(); }, unlock, unlock);
-      return new PlanCache;
-    }();
+    static auto* const cache = new PlanCache;
     return *cache;
   }
 
@@ -30,7 +23,7 @@ class PlanCache {
                entry.isa == isa;
       });
     };
-    std::unique_lock lock(mutex_);
+    auto lock = lock_caches();
     if (const auto found = find(); found != entries_.end()) {
       entries_.splice(entries_.begin(), entries_, found);
       return found->plan;
@@ -49,12 +42,12 @@ class PlanCache {
   }
 
   FftCacheInfo info() {
-    const std::lock_guard lock(mutex_);
+    const auto lock = lock_caches();
     return {static_cast<int>(entries_.size()), bytes_};
   }
 
   void clear() {
-    const std::lock_guard lock(mutex_);
+    const auto lock = lock_caches();
     entries_.clear();
     bytes_ = 0;
   }
@@ -67,7 +60,6 @@ class PlanCache {
     FftPlan plan;
   };
 
-  static inline std::mutex mutex_;
   std::list<Entry> entries_;  ///< The latest first.
   Index bytes_ = 0;
 };

@@ -17,3 +17,4 @@ target_link_libraries(tilewright_mpi PUBLIC tilewright $<BUILD_INTERFACE:MPI::MP
 set_target_properties(tilewright_mpi PROPERTIES EXPORT_NAME mpi VERSION ${PROJECT_VERSION}
                       SOVERSION 0 INSTALL_RPATH "$ORIGIN"
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+tilewright_export_only(tilewright_mpi cmake/exports.map)

@@ -17,7 +17,8 @@ set(environment
   PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe OMPI_MCA_hwloc_base_binding_policy=none
   OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_osc=sm
   OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_plm=isolated
-  OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo TILEWRIGHT_NUM_THREADS=1)
+  OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo TILEWRIGHT_NUM_THREADS=1
+  LSAN_OPTIONS=detect_leaks=0)
 
 function(tilewright_mpi_test name ranks target)
   add_test(NAME ${name} COMMAND ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks}

@@ -8,10 +8,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from aie_stand_in import record_design
 from ml_dtypes import bfloat16
 
 import tilewright as tw
+from aie_stand_in import record_design
 
 ROOT = Path(__file__).parents[2]
 VERSION_1 = ROOT / "tests/npu/design_v1.json"

@@ -46,10 +46,12 @@ def _floating(x: torch.Tensor) -> torch.Tensor:
 def _delivered(result: torch.Tensor, out: Any) -> torch.Tensor:
     if out is None:
         return result
-    if not isinstance(out, torch.Tensor) or out.dtype != result.dtype:
-        raise TypeError(f"fft: out must be a tensor of type {result.dtype}")
+    if not isinstance(out, torch.Tensor) or out.dtype != result.dtype or not out.is_cpu:
+        raise TypeError(f"fft: out must be a CPU tensor of type {result.dtype}")
     if out.shape != result.shape:
         raise ValueError(f"fft: out has shape {out.shape} but must have {result.shape}")
+    if any(size > 1 and step == 0 for size, step in zip(out.shape, out.stride(), strict=True)):
+        raise ValueError(f"fft: out overlaps itself: strides {out.stride()}")
     return out.copy_(result)
 
 
