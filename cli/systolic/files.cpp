@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <cmath>
 #include <cstring>
 #include <fstream>
 
@@ -14,12 +15,15 @@ void Place::fail(const std::string& cause) const {
 }
 
 Index Place::count(const std::string& name, const std::string& text, Index limit) const {
-  Index value = 0;
+  // Spreadsheets and data frames also write 224.0 and 1E+06. But 1.000 could mean a thousand.
+  const bool may_be_grouped = text.ends_with(".000");
+  double value = 0;
   const char* end = text.data() + text.size();
-  if (std::from_chars(text.data(), end, value).ptr != end || value < 1 || value > limit) {
+  if (std::from_chars(text.data(), end, value).ptr != end || may_be_grouped ||
+      value != std::floor(value) || value < 1 || value > static_cast<double>(limit)) {
     fail(fmt::format("{} is '{:.40}', and must be a whole number from 1 to {}", name, text, limit));
   }
-  return value;
+  return static_cast<Index>(value);
 }
 
 std::vector<std::string> read_lines(const Path& file) {

@@ -125,6 +125,7 @@ Topology read_topology(const Path& file, Schedule schedule) {
   for (const std::string& line : read_lines(file)) {
     ++place.line;
     // Spreadsheets also save with semicolons or tabs. The header shows which.
+    if (place.line == 1 && line.starts_with("sep=")) continue;
     if (!columns)
       separator = line.find(',') != line.npos ? ',' : line.find(';') != line.npos ? ';' : '\t';
     Fields fields = split_fields(line, separator, place);

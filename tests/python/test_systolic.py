@@ -160,7 +160,8 @@ def test_columns_are_found_by_name(simulate):
 
 @pytest.mark.parametrize("separator", [";", "\t"])
 def test_spreadsheet_exports_read_alike(simulate, separator):
-    assert simulate(GEMM.replace(",", separator).replace("10", '"10 "')) == simulate(GEMM)
+    saved = GEMM.replace("10", '"10 "').replace("20", "20.0").replace("30", "3E+01")
+    assert simulate(f"sep=,\n{saved}".replace(",", separator)) == simulate(GEMM)
 
 
 def test_names_stay_text(simulate, tmp_path):
@@ -176,6 +177,7 @@ def test_names_stay_text(simulate, tmp_path):
     ("topology", "config", "message"),
     [
         (GEMM + "x,1,2.5,3", CONFIG, "net.csv:3: N is '2.5'"),
+        (GEMM + "x,1,2.000,3", CONFIG, "net.csv:3: N is '2.000'"),
         (GEMM + "x,1,2", CONFIG, "net.csv:3: K is ''"),
         (GEMM + "x,1,024,2,3", CONFIG, "net.csv:3: there are more fields"),
         (GEMM + '"x,1,2,3', CONFIG, "net.csv:3: a quotation mark"),
