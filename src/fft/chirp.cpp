@@ -10,9 +10,6 @@
 namespace tilewright::fourier {
 namespace {
 
-// Empirical: while a whole table of twiddles fits the cache, reading it beats working them out.
-constexpr Index kMaxWholeTwiddles = 1 << 15;
-
 class Chirp final : public Transform {
  public:
   Chirp(Planner& planner, const Problem& problem, Index p, Index q)
@@ -24,15 +21,14 @@ class Chirp final : public Transform {
         columns_back_(planner.passes(q, 1)),
         rows_(planner.passes(p, -1)),
         rows_back_(planner.passes(p, 1)),
-        grid_(machine_, planner.memory, p, q, -1),
-        twiddles_(p * q <= kMaxWholeTwiddles ? twiddle_panels(machine_, planner.memory, p, q, -1)
-                                             : Buffer()),
+        grid_(machine_, planner.memory, p, q, -1, TwiddleGrid::storage_for(machine_, p, q)),
         chirp_rows_(ceil_div(problem.length, p)),
         rows_panel_((p | 1) * machine_.point),
         rows_bytes_(round_up(q / machine_.lanes * rows_panel_, kCacheLineBytes)),
         slot_bytes_(round_up((q | 1) * machine_.point, kCacheLineBytes)),
-        group_(panels_in_group(machine_, {.count = p, .in = Access::across, .far = true},
-                               slot_bytes_)),
+        group_(panels_in_group(
+            machine_, {.count = p, .in = Access::across, .footprint = 2 * p * q * machine_.pair},
+            slot_bytes_)),
         work_bytes_(greater(columns_.work_bytes(), rows_.work_bytes())),
         worker_bytes_(work_bytes_ + grid_.scratch_bytes() + group_ * slot_bytes_),
         chirp_(planner.memory.allocate(chirp_rows_ * p, machine_.pair)),
@@ -93,13 +89,11 @@ class Chirp final : public Transform {
   }
 
   Turn turn_of(std::byte* panel, Index column, std::byte* rows, std::byte* work) const {
-    const bool whole = twiddles_.bytes() > 0;
     return {.columns = panel,
             .rows = rows + column * machine_.point,
             .length = q_,
             .rows_panel = rows_panel_,
-            .twiddles = whole ? twiddles_.data() + column * q_ * machine_.pair : grid_.fine(),
-            .coarse = whole ? nullptr : grid_.coarse(column, work + work_bytes_)};
+            .twiddles = grid_.of_panel(column, work + work_bytes_)};
   }
 
   /// Calls `body(columns, slots, work)` for each group of panels of columns.
@@ -194,7 +188,6 @@ class Chirp final : public Transform {
   Index p_, q_;
   Passes columns_, columns_back_, rows_, rows_back_;
   TwiddleGrid grid_;
-  Buffer twiddles_;  ///< If not empty, it replaces the grid.
   Index chirp_rows_, rows_panel_, rows_bytes_, slot_bytes_, group_, work_bytes_, worker_bytes_;
   Buffer chirp_, filter_;  ///< As panels of columns, and of rows.
 };

@@ -6,7 +6,7 @@ FourStep::FourStep(Planner& planner, const Problem& problem, Index p)
     : machine_(planner.machine),
       p_(p),
       q_(problem.length / p),
-      grid_(machine_, planner.memory, p_, q_, problem.sign),
+      grid_(machine_, planner.memory, p_, q_, problem.sign, TwiddleGrid::shifted),
       first_(planner.build(planner.first_stage(problem, p))),
       second_(planner.build(planner.second_stage(problem, p))),
       first_in_lanes_(dynamic_cast<const LaneBatch*>(first_.get())),

@@ -14,6 +14,12 @@
 namespace tilewright {
 namespace fourier {
 
+/// Addresses this far apart share a set of L1.
+inline constexpr Index kCacheWayBytes = 4096;
+/// Empirical: rows that do are written at full speed in runs of this length. With shorter ones, the
+/// pending stores outnumber the ways of the few sets that they use.
+inline constexpr Index kLeastRunBytes = 512;
+
 /// Element j of line l is at `data + j·step + l·pitch`.
 struct Lines {
   std::byte* data;
@@ -22,9 +28,15 @@ struct Lines {
   TW_INLINE Lines from(Index line) const { return {data + line * pitch, step, pitch}; }
 };
 
-/// A loop over butterflies: its length, and how far each round moves the three addresses.
+/// A loop over butterflies: its length, and how far each round moves the four addresses.
 struct Sweep {
-  Index count, in, out, table;
+  Index count, in, out, table, ahead = 0;
+};
+
+/// Memory that is needed later: `count` runs of `bytes`, which start `step` apart.
+struct Runs {
+  const std::byte* data = nullptr;
+  Index count = 0, step = 0, bytes = 0;
 };
 
 /// Butterflies of one radix. Leg 0 is read at `in`, and leg r at `in + in_wrap + r·in_leg`, which
@@ -43,8 +55,19 @@ struct Pass {
   const std::byte* roots;
   /// The twiddle of leg 0, in all passes but the first.
   double scale;
+  /// What each butterfly prefetches. Spread over the arithmetic, the requests never queue up.
+  Runs ahead = {};
 };
 using PassKernel = void (*)(const Pass&);
+
+inline constexpr Index kTwiddleRun = 16;
+
+/// The twiddles between the stages of a four-step transform, for one panel of columns.
+struct Twiddles {
+  const std::byte* points = nullptr;
+  /// If set, twiddle k is `points[kTwiddleRun + k / kTwiddleRun]·(1 + points[k % kTwiddleRun])`.
+  bool factored = false;
+};
 
 /// The middle of a four-step transform: multiplies a panel of columns by twiddles and transposes
 /// it into the panels of the second stage. Where `length` is no multiple of the lanes, the last of
@@ -53,9 +76,7 @@ struct Turn {
   std::byte* columns;
   std::byte* rows;  ///< The point of the first column in the first second-stage panel.
   Index length, rows_panel;
-  const std::byte* twiddles;  ///< A panel.
-  /// If not null, twiddle k is `coarse[k]·(1 + twiddles[k])`, and `coarse` holds pairs.
-  const std::byte* coarse;
+  Twiddles twiddles;
 };
 
 /// The whole first stage of four-step transforms whose columns are one butterfly long.
@@ -66,11 +87,26 @@ struct Head {
   Index rows_panel, rows_line;
   const std::byte* twiddles;  ///< A panel for each vector of columns.
   Index in_wrap, in_leg;
-  /// If its address is not null, the `count` lines that follow these are prefetched, here and in
-  /// `in`.
-  Lines out;
+  Index ahead;  ///< If not 0, the input that many bytes further on is prefetched.
 };
 using HeadKernel = void (*)(const Head&);
+
+/// Whole four-step transforms of contiguous lines, which never leave the registers.
+struct Square {
+  Lines in, out;
+  Index count;
+  const std::byte* twiddles;  ///< A panel for each `SquareKernel::side` columns, times the scale.
+  bool inverse;
+  Index ahead;  ///< If not 0, the input that many bytes further on is prefetched.
+};
+
+struct SquareKernel {
+  void (*run)(const Square&);
+  Index p, q;
+  /// The lanes that a line takes: all, or half of them so that two lines go together.
+  Index side;
+};
+inline constexpr int kMaxSquareBits = 8;
 
 struct RadixKernels {
   PassKernel first, first_from_pairs, twiddled, twiddled_to_pairs;
@@ -96,9 +132,11 @@ struct Transfer {
   Index imaginary;  ///< From an element's real part to its imaginary part.
   std::byte* panels;
   Index panel_bytes;
-  /// If not null, a scatter of a single panel multiplies by these twiddles, as in `Turn`.
+  /// If not null, a scatter of a single panel multiplies by these factored `Twiddles`.
   const std::byte* twiddles = nullptr;
-  const std::byte* coarse = nullptr;
+  Index first_twiddle = 0;
+  /// Whether such a scatter should bypass the caches.
+  bool streamed = false;
 };
 
 /// Converts between the spectrum of 2·half real values and that of the same values read as `half`
@@ -139,8 +177,6 @@ struct RewriteKernels {
   void (*after)(const Rewrite&);
 };
 
-inline constexpr Index kCoarseRun = 32;
-
 struct PanelKernels {
   int lanes;
   /// Which of a panel's lines each lane holds.
@@ -154,8 +190,10 @@ struct PanelKernels {
   void (*multiply_shared)(std::byte* panel, const std::byte* factors, Index length);
   /// out[i] = a[i]·b[i], all pairs.
   void (*multiply_pairs)(const std::byte* a, const std::byte* b, std::byte* out, Index length);
-  /// out[i·kCoarseRun + j] = high[i]·low[j], all pairs.
-  void (*outer_product)(const std::byte* high, Index count, const std::byte* low, std::byte* out);
+  /// Makes `count` points of factored `Twiddles` from those of another panel, `first`, and from the
+  /// pairs by which they differ. Every point of `first` is less 1.
+  void (*shift_twiddles)(const std::byte* first, const std::byte* factors, Index count,
+                         std::byte* out);
   /// out[i] = in[order[i]], and out[order[i]] = in[i], on points.
   void (*permute)(const std::byte* in, std::byte* out, const Index* order, Index length);
   void (*permute_back)(const std::byte* in, std::byte* out, const Index* order, Index length);
@@ -170,6 +208,8 @@ struct PanelKernels {
 }  // namespace fourier
 
 TW_DECLARE_KERNELS(const fourier::PassKernels& fft_pass_kernels(bool single));
+/// For lines of 2^bits points. Its function is null if there is none.
+TW_DECLARE_KERNELS(fourier::SquareKernel fft_square_kernel(bool single, int bits));
 TW_DECLARE_KERNELS(const fourier::PanelKernels& fft_panel_kernels(bool single));
 
 }  // namespace tilewright

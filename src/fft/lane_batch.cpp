@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace tilewright::fourier {
 namespace {
@@ -10,7 +11,13 @@ PanelFft panel_fft_for(Planner& planner, const Problem& problem, bool halved) {
   const Index half = problem.length / 2;
   if (halved) return {planner, half, half, half, problem.sign, problem.scale};
   const double scale = problem.scale * (problem.form == Form::to_real ? 2 : 1);
-  return {planner, problem.length, problem.inputs(), problem.outputs(), problem.sign, scale};
+  return {planner,
+          problem.length,
+          problem.inputs(),
+          problem.outputs(),
+          problem.sign,
+          scale,
+          problem.out == Access::across && problem.form == Form::complex ? problem.out_step : 0};
 }
 
 }  // namespace
@@ -18,12 +25,19 @@ PanelFft panel_fft_for(Planner& planner, const Problem& problem, bool halved) {
 // Empirical: memory delivers columns far faster in runs of many cache lines, even if the panels
 // then outgrow L2. A group still stays a small part of the batch, for threads to share.
 Index panels_in_group(const Machine& machine, const Problem& problem, Index panel_bytes) {
-  constexpr Index kShortestRun = 256, kLongestRun = 1024, kGroupsWanted = 16;
+  constexpr Index kLongestRun = 2048, kGroupsWanted = 4;
   Index panels = cpu_info().l1_bytes / 4 / panel_bytes;
-  if (problem.far && (problem.in == Access::across || problem.out == Access::across)) {
-    const Index run =
-        std::clamp(problem.count * machine.pair / kGroupsWanted, kShortestRun, kLongestRun);
-    panels = lesser(run / machine.point, 5 * cpu_info().l2_bytes / panel_bytes);
+  if (problem.in == Access::across || problem.out == Access::across) {
+    Index run = 0;
+    if (problem.out == Access::across) {
+      run = lesser(kLeastRunBytes, std::gcd(problem.out_step, kCacheWayBytes) / 4);
+    }
+    if (problem.far()) {
+      const Index in_l2 = cpu_info().l2_bytes / 4 / panel_bytes * machine.point;
+      run = std::clamp(in_l2, kLeastRunBytes, kLongestRun);
+    }
+    run = lesser(run, greater(problem.count * machine.pair / kGroupsWanted, kLeastRunBytes / 2));
+    panels = greater(panels, lesser(run / machine.point, 5 * cpu_info().l2_bytes / panel_bytes));
   }
   panels = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(panels)));
   return std::clamp<Index>(panels, 1, ceil_div(problem.count, machine.lanes));
@@ -39,6 +53,8 @@ LaneBatch::LaneBatch(Planner& planner, const Problem& problem)
     : machine_(planner.machine),
       problem_(problem),
       halved_(problem.form != Form::complex && problem.length % 2 == 0),
+      prefetches_(problem.in_memory()),
+      streamed_(problem.footprint > cpu_info().l3_bytes),
       fft_(panel_fft_for(planner, problem, halved_)) {
   if (halved_) {
     untangle_.emplace(machine_, planner.memory, problem.length, problem.length / 4, problem.sign,
@@ -100,18 +116,27 @@ void LaneBatch::transform_slots(std::byte* slots, Index panels) const {
   }
 }
 
+void LaneBatch::scatter_panel(Runs points, Transfer target) const {
+  target.length = points.bytes / machine_.point;
+  target.streamed = streamed_;
+  for (Index run = 0; run < points.count; ++run) {
+    target.panels = const_cast<std::byte*>(points.data) + run * points.step;
+    machine_.panels->scatter(target);
+    target.lines.data += target.length * target.lines.step;
+    target.first_twiddle += target.length;
+  }
+}
+
 void LaneBatch::run_twiddled(Lines in, Lines out, Index count, std::byte* scratch,
                              const TwiddleGrid* grid, Index first_column) const {
-  const Index lanes = machine_.lanes;
-  std::byte* spare = scratch + group_ * slot_bytes_;
+  const Index lanes = machine_.lanes, point = machine_.point, length = problem_.length;
   const Passes* passes = fft_.direct();
-  const auto scatter_panel = [&](std::byte* panel, Index line) {
-    Transfer target = transfer(out.from(line), lesser(count - line, lanes), false, panel);
+  const auto panel_target = [&](Index line) {
+    Transfer target = transfer(out.from(line), lesser(count - line, lanes), false, nullptr);
     if (grid != nullptr) {
-      target.twiddles = grid->fine();
-      target.coarse = grid->coarse(first_column + line, spare + spare_bytes_);
+      target.twiddles = grid->of_panel(first_column + line, scratch + scratch_bytes(1)).points;
     }
-    machine_.panels->scatter(target);
+    return target;
   };
   for (Index line = 0, lines = 0; line < count; line += lines) {
     // A last panel that is not full goes by itself, so that the others can be ports.
@@ -125,17 +150,29 @@ void LaneBatch::run_twiddled(Lines in, Lines out, Index count, std::byte* scratc
       transform_slots(scratch, panels);
       if (grid == nullptr) machine_.panels->scatter(target);
       for (Index index = 0; grid != nullptr && index < panels; ++index) {
-        scatter_panel(scratch + index * slot_bytes_, line + index * lanes);
+        scatter_panel({scratch + index * slot_bytes_, 1, 0, length * point},
+                      panel_target(line + index * lanes));
       }
-    } else if (grid == nullptr && is_port(target)) {
-      passes->run(port(source), port(target), panels, scratch);
-    } else {
-      passes->start(port(source), panels, scratch);
-      for (Index index = 0; index < panels; ++index) {
-        passes->finish(scratch + index * passes->work_bytes(), {spare, machine_.point, 0, false},
-                       1);
-        scatter_panel(spare, line + index * lanes);
+      continue;
+    }
+    Runs next_group;
+    if (prefetches_) {
+      next_group = {in.from(line + lines).data + kCacheLineBytes - 1, length, in.step,
+                    panels * point};
+    }
+    if (grid == nullptr && is_port(target)) {
+      passes->run(port(source), port(target), panels, scratch, next_group);
+      continue;
+    }
+    passes->start(port(source), panels, scratch, next_group);
+    for (Index index = 0; index < panels; ++index) {
+      const Transfer rows = panel_target(line + index * lanes);
+      Runs rows_ahead;
+      if (prefetches_ && !streamed_ && out.pitch == length * machine_.pair) {
+        rows_ahead = {rows.lines.data, length, point, point};
       }
+      scatter_panel(passes->finish_in_place(scratch + index * passes->work_bytes(), rows_ahead),
+                    rows);
     }
   }
 }

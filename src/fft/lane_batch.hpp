@@ -35,10 +35,12 @@ class LaneBatch final : public Transform {
   Transfer transfer(Lines lines, Index count, bool is_input, std::byte* panels) const;
   bool is_port(const Transfer& transfer) const;
   Port port(const Transfer& transfer) const;
+  void scatter_panel(Runs points, Transfer target) const;
 
   Machine machine_;
   Problem problem_;
   bool halved_;  ///< Whether real lines are read as half as many pairs.
+  bool prefetches_, streamed_;
   PanelFft fft_;
   std::optional<UntangleTable> untangle_;
   Index slot_bytes_, spare_bytes_;

@@ -29,15 +29,15 @@ Index primitive_root(Index prime) {
 }  // namespace
 
 PanelFft::PanelFft(Planner& planner, Index length, Index inputs, Index outputs, int sign,
-                   double scale)
+                   double scale, Index out_step)
     : machine_(planner.machine),
       length_(length),
       inputs_(inputs),
       outputs_(outputs),
       scale_(scale),
       choice_(planner.choose_for_panel(length, inputs, outputs)),
-      passes_(planner.passes(choice_.inner_length, sign,
-                             choice_.method == PanelChoice::passes ? scale : 1)) {
+      passes_(choice_.method == PanelChoice::passes ? planner.passes(length, sign, scale, out_step)
+                                                    : planner.passes(choice_.inner_length, sign)) {
   if (choice_.method == PanelChoice::passes) return;
   filter_ = planner.memory.allocate(choice_.inner_length, machine_.pair);
   choice_.method == PanelChoice::rader ? prepare_rader(planner.memory, sign)

@@ -13,8 +13,9 @@ namespace tilewright::fourier {
 class PanelFft {
  public:
   /// Only the first `inputs` points are read, the others counting as zero, and only the first
-  /// `outputs` are right afterwards.
-  PanelFft(Planner& planner, Index length, Index inputs, Index outputs, int sign, double scale);
+  /// `outputs` are right afterwards. `out_step` is as for `Planner::passes`.
+  PanelFft(Planner& planner, Index length, Index inputs, Index outputs, int sign, double scale,
+           Index out_step = 0);
 
   /// The passes, if they are the whole transform.
   const Passes* direct() const {

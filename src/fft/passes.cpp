@@ -43,6 +43,7 @@ Passes::Passes(const Machine& machine, TableMemory& memory, const std::vector<in
   for (std::size_t index = 1; index < stages_.size(); ++index) {
     Stage& stage = stages_[index];
     stage.table = memory.allocate(stage.span * (stage.radix - 1), pair_);
+    if (&stage != &stages_.back()) middle_butterflies_ += length_ / stage.radix;
     const double weight = &stage == &stages_.back() ? scale : 1;
     const Index unit = length_ / (stage.span * stage.radix);
     for (Index k = 0, entry = 0; k < stage.span; ++k) {
@@ -97,42 +98,75 @@ void set_sweeps(Pass& pass, const Sweep& butterflies, const Sweep& panels, bool 
   pass.inner = panels_inside ? panels : butterflies;
 }
 
+/// Has each butterfly prefetch `each` of the runs, and drops those from them.
+void take_prefetches(Pass& pass, Runs& later, Index each) {
+  if (later.count <= 0) return;
+  pass.ahead = {later.data, each, later.step, later.bytes};
+  pass.inner.ahead = each * later.step;
+  pass.outer.ahead = pass.inner.count * pass.inner.ahead;
+  later.data += pass.outer.count * pass.outer.ahead;
+  later.count -= pass.outer.count * pass.inner.count * each;
+}
+
 }  // namespace
 
-void Passes::start(const Port& in, Index count, std::byte* work) const {
+void Passes::middle_passes(std::byte* work, Runs& later, Index runs_each) const {
+  const Stage& last = stages_.back();
+  // With one middle pass, a single call covers all the sub-transforms.
+  const bool one_call = stages_.size() == 3;
+  for (Index part = 0; part < (one_call ? 1 : last.radix); ++part) {
+    std::byte* data = work + part * sub_transform_bytes_;
+    for (const Stage* stage = &stages_[1]; stage != &last; ++stage) {
+      const Index leg = stage->span * point_;
+      const Index group = one_call ? sub_transform_bytes_ : stage->radix * leg;
+      Pass pass = pass_of(*stage, data, leg, data, leg);
+      pass.outer = {one_call ? last.radix : last.span / stage[1].span, group, group, 0};
+      pass.inner = {stage->span, point_, point_, (stage->radix - 1) * pair_};
+      take_prefetches(pass, later, runs_each);
+      stage->kernels->twiddled(pass);
+    }
+  }
+}
+
+void Passes::start(const Port& in, Index count, std::byte* work, Runs later) const {
   const Stage& first = stages_[0];
   const Index butterflies = first.table.bytes() / sizeof(Index);
   Pass pass = pass_of(first, in.data, butterflies * in.step, work, point_);
   set_sweeps(pass, {butterflies, in.step, 0, sizeof(Index)}, {count, in.next, work_bytes_, 0},
              count > 1 && in.next == point_);
   (in.pairs ? first.kernels->first_from_pairs : first.kernels->first)(pass);
+  if (stages_.size() == 2) return;
+  const Index runs_each = later.count > 0 ? ceil_div(later.count, count * middle_butterflies_) : 0;
+  for (Index panel = 0; panel < count; ++panel) {
+    middle_passes(work + panel * work_bytes_, later, runs_each);
+  }
 }
 
-void Passes::finish(std::byte* work, const Port& out, Index count) const {
+Pass Passes::last_pass(std::byte* work, const Port& out, Index count, Runs later) const {
   const Stage& last = stages_.back();
-  for (Index panel = 0; stages_.size() > 2 && panel < count; ++panel) {
-    // With one middle pass, a single call covers all the sub-transforms.
-    const bool one_call = stages_.size() == 3;
-    for (Index part = 0; part < (one_call ? 1 : last.radix); ++part) {
-      std::byte* data = work + panel * work_bytes_ + part * sub_transform_bytes_;
-      for (const Stage* stage = &stages_[1]; stage != &last; ++stage) {
-        const Index leg = stage->span * point_;
-        const Index group = one_call ? sub_transform_bytes_ : stage->radix * leg;
-        Pass pass = pass_of(*stage, data, leg, data, leg);
-        pass.outer = {one_call ? last.radix : last.span / stage[1].span, group, group, 0};
-        pass.inner = {stage->span, point_, point_, (stage->radix - 1) * pair_};
-        stage->kernels->twiddled(pass);
-      }
-    }
-  }
   Pass pass = pass_of(last, work, sub_transform_bytes_, out.data, last.span * out.step);
   pass.scale = scale_;
   set_sweeps(pass, {last.span, point_, out.step, (last.radix - 1) * pair_},
              {count, work_bytes_, out.next, 0}, count > 1 && out.next == point_);
-  (out.pairs ? last.kernels->twiddled_to_pairs : last.kernels->twiddled)(pass);
+  if (later.count > 0) take_prefetches(pass, later, ceil_div(later.count, count * last.span));
+  return pass;
 }
 
-void Passes::run(const Port& in, const Port& out, Index count, std::byte* work) const {
+void Passes::finish(std::byte* work, const Port& out, Index count, Runs later) const {
+  const RadixKernels& kernels = *stages_.back().kernels;
+  (out.pairs ? kernels.twiddled_to_pairs : kernels.twiddled)(last_pass(work, out, count, later));
+}
+
+Runs Passes::finish_in_place(std::byte* work, Runs later) const {
+  const Stage& last = stages_.back();
+  Pass pass = last_pass(work, {work, point_, 0, false}, 1, later);
+  pass.out_leg = sub_transform_bytes_;
+  last.kernels->twiddled(pass);
+  if (sub_transform_bytes_ == last.span * point_) return {work, 1, 0, length_ * point_};
+  return {work, last.radix, sub_transform_bytes_, last.span * point_};
+}
+
+void Passes::run(const Port& in, const Port& out, Index count, std::byte* work, Runs later) const {
   const Stage& first = stages_[0];
   if (first.radix == length_ && scale_ == 1) {
     const PassKernel only =
@@ -145,8 +179,8 @@ void Passes::run(const Port& in, const Port& out, Index count, std::byte* work) 
       return only(pass);
     }
   }
-  start(in, count, work);
-  finish(work, out, count);
+  start(in, count, work, later);
+  finish(work, out, count, stages_.size() == 2 ? later : Runs{});
 }
 
 }  // namespace tilewright::fourier

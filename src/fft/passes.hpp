@@ -29,16 +29,18 @@ class Passes {
   Index work_bytes() const { return work_bytes_; }
   std::string describe() const;
 
-  /// `out` may be `in`. `work` holds `count` work areas.
-  void run(const Port& in, const Port& out, Index count, std::byte* work) const;
+  /// `out` may be `in`. `work` holds `count` work areas. `later` is prefetched meanwhile.
+  void run(const Port& in, const Port& out, Index count, std::byte* work, Runs later = {}) const;
   void run_in_place(std::byte* panel, std::byte* work) const {
     const Port port{panel, point_, 0, false};
     run(port, port, 1, work);
   }
 
-  /// The two halves of `run`.
-  void start(const Port& in, Index count, std::byte* work) const;
-  void finish(std::byte* work, const Port& out, Index count) const;
+  /// The two halves of `run`: all passes but the last, and that.
+  void start(const Port& in, Index count, std::byte* work, Runs later) const;
+  void finish(std::byte* work, const Port& out, Index count, Runs later) const;
+  /// Finishes one panel within its work area, and returns where its points are.
+  Runs finish_in_place(std::byte* work, Runs later) const;
 
  private:
   struct Stage {
@@ -48,10 +50,12 @@ class Passes {
   };
 
   void fill_order(Stage& first, TableMemory& memory) const;
+  void middle_passes(std::byte* work, Runs& later, Index runs_each) const;
+  Pass last_pass(std::byte* work, const Port& out, Index count, Runs later) const;
   Pass pass_of(const Stage& stage, const std::byte* in, Index in_leg, std::byte* out,
                Index out_leg) const;
 
-  Index length_ = 1, point_, pair_, sub_transform_bytes_, work_bytes_;
+  Index length_ = 1, middle_butterflies_ = 0, point_, pair_, sub_transform_bytes_, work_bytes_;
   bool inverse_;
   double scale_;
   std::vector<Stage> stages_;

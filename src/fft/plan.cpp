@@ -74,6 +74,8 @@ std::vector<int> axis_order(const Request& request, const Layout& output) {
   return order;
 }
 
+Index bytes_of(const Layout& layout) { return layout.size() * size_of(layout.dtype); }
+
 int outermost_axis(const Layout& layout) {
   int outermost = 0;
   const auto reach = [&](int axis) {
@@ -168,7 +170,7 @@ class FftPlan::Impl {
     copies_input_ = read_.shape != request.input_shape || (in_place_ && input_ != output_);
     copy_ = Layout(input_.dtype, request.input_shape);
     if (copies_input_ || (request.kind == FftKind::complex_to_real && request.axes.size() > 1)) {
-      copy_bytes_ = round_up(copy_.size() * size_of(copy_.dtype), kCacheLineBytes);
+      copy_bytes_ = round_up(bytes_of(copy_), kCacheLineBytes);
     }
   }
 
@@ -183,11 +185,12 @@ class FftPlan::Impl {
     }
     const Layout* const layouts[kPlaces] = {&read_, &copy_, &computed};
     const int slab_axis = outermost_axis(output_);
-    const bool thick =
-        output_.size() * size_of(output_.dtype) / output_.shape[slab_axis] >= kMinSlabBytes;
+    const bool thick = bytes_of(output_) / output_.shape[slab_axis] >= kMinSlabBytes;
     const auto within_slab = [&](std::size_t position) {
       return thick && position < order.size() && request.axes[order[position]] != slab_axis;
     };
+
+    const Index footprint = bytes_of(output_) + (in_place_ ? 0 : bytes_of(read_));
 
     Place from = copies_input_ ? kCopy : kInput;
     for (std::size_t position = 0; position < order.size(); ++position) {
@@ -210,7 +213,8 @@ class FftPlan::Impl {
                             .length = request.lengths[order[position]],
                             .sign = request.inverse ? 1 : -1,
                             .scale = position == 0 ? request.scale : 1,
-                            .in_place = from == to || (in_place_ && from == kInput)};
+                            .in_place = from == to || (in_place_ && from == kInput),
+                            .footprint = continues ? bytes_of(target) : footprint};
       Step step(planner, source, target, request.axes[order[position]], problem);
       step.set_transform(transform_for(planner, request, step.problem()));
       nanoseconds_ += step.nanoseconds() * phase.slabs;

@@ -12,19 +12,20 @@
 namespace tilewright::fourier {
 namespace {
 
-// Every figure here is empirical, in cycles for one point (a vector of complex numbers).
+// Every figure here is empirical, in cycles of a Zen 5 for one point (a vector of complex numbers).
+// Those of a Zen 1 are all about three times as large.
 constexpr double kNever = std::numeric_limits<double>::infinity();
-constexpr double kPassCycles[kMaxUnrolledRadix + 1] = {0,    0,    7,  10,   9,  11, 12,   15, 12,
-                                                       16.5, 14.5, 21, 14.2, 24, 0,  16.5, 16};
-constexpr double kUntwiddledSaving = 2.5;
-constexpr double kMultiplyCycles = 6, kTurnCycles = 10, kHeadCycles = 7, kUntangleCycles = 8;
-constexpr double kCallCycles = 40;
+constexpr double kPassCycles[kMaxUnrolledRadix + 1] = {0,   0,   3,   3.3, 3.3, 3.7, 4, 4.5, 4.1,
+                                                       5.3, 4.7, 6.3, 5,   7.3, 0,   6, 5.3};
+constexpr double kUntwiddledSaving = 0.9;
+constexpr double kMultiplyCycles = 3, kTurnCycles = 6, kHeadCycles = 4.3, kUntangleCycles = 4.5;
+constexpr double kCallCycles = 30;
 
-// Up to here a transform keeps a whole table of twiddles and a transposed copy of its line.
+// Up to here a transform keeps a transposed copy of its line.
 constexpr Index kMaxShortLine = 1 << 16;
 
 double access_cycles(Access access, Index lanes) {
-  return access == Access::across ? 1.5 : access == Access::along ? 6 : 2.5 * lanes;
+  return access == Access::across ? 1 : access == Access::along ? 3.5 : 1.2 * lanes;
 }
 
 std::vector<Index> divisors(Index value) {
@@ -67,7 +68,7 @@ double Planner::pass_cycles(int radix) const {
   if (radix <= kMaxUnrolledRadix && machine.passes->radix[radix].first != nullptr) {
     return kPassCycles[radix];
   }
-  return radix % 2 == 1 && radix <= kMaxRadix ? 10 + 1.3 * radix : kNever;
+  return radix % 2 == 1 && radix <= kMaxRadix ? 4 + 0.55 * radix : kNever;
 }
 
 Planner::Factoring Planner::factoring(Index length) {
@@ -84,23 +85,41 @@ Planner::Factoring Planner::factoring(Index length) {
   return factorings_[length] = best;
 }
 
-Passes Planner::passes(Index length, int sign, double scale) {
-  std::vector<int> radices;
-  for (; length > 1; length /= radices.back()) radices.push_back(factoring(length).radix);
-  // The first pass has no twiddles, which helps a large radix most. The very largest goes to the
-  // middle if there is one: in the caller's memory its legs could outnumber the cache's ways.
-  std::sort(radices.begin(), radices.end(), std::greater());
-  if (radices.size() > 2) std::swap(radices[0], radices[1]);
-  return {machine, memory, radices, sign, scale};
+std::vector<int> Planner::radices(Index length) {
+  std::vector<int> found;
+  for (; length > 1; length /= found.back()) found.push_back(factoring(length).radix);
+  std::sort(found.begin(), found.end(), std::greater());
+  return found;
 }
 
-double Planner::passes_cycles(Index length) {
+int Planner::last_radix(Index length, Index out_step) {
+  if (out_step == 0 || length == 1 || factoring(length).cycles == kNever) return 1;
+  const Index ways = cpu_info().l1_bytes / kCacheWayBytes, usual = radices(length).back();
+  if (usual <= ways || length / usual * out_step % kCacheWayBytes != 0) return 1;
+  for (int radix = 8; radix > 1; --radix) {
+    if (length % radix == 0) return radix;
+  }
+  return 1;
+}
+
+Passes Planner::passes(Index length, int sign, double scale, Index out_step) {
+  const int last = last_radix(length, out_step);
+  std::vector<int> order = radices(length / last);
+  if (last > 1) order.push_back(last);
+  // The first pass has no twiddles, which helps a large radix most. The very largest goes to the
+  // middle if there is one: in the caller's memory its legs could outnumber the cache's ways.
+  if (order.size() > 2 && order[0] > 8) std::swap(order[0], order[1]);
+  return {machine, memory, order, sign, scale};
+}
+
+double Planner::passes_cycles(Index length, Index out_step) {
   const auto bytes = static_cast<double>(2 * length * machine.point);
   const auto beyond = [&](Index cache) { return std::max(0.0, std::log2(bytes / cache)); };
   const double slowdown =
-      1 + 0.05 * beyond(cpu_info().l1_bytes) + 0.3 * beyond(cpu_info().l2_bytes);
-  return length * (factoring(length).cycles - (length > 1 ? kUntwiddledSaving : 0)) * slowdown +
-         kCallCycles;
+      1 + 0.4 * std::min(1.0, beyond(cpu_info().l1_bytes)) + 0.3 * beyond(cpu_info().l2_bytes / 4);
+  const int last = last_radix(length, out_step);
+  const double cycles = factoring(length / last).cycles + (last > 1 ? pass_cycles(last) : 0);
+  return length * (cycles - (length > 1 ? kUntwiddledSaving : 0)) * slowdown + kCallCycles;
 }
 
 PanelChoice Planner::choose_for_panel(Index length, Index inputs, Index outputs) {
@@ -132,7 +151,9 @@ double Planner::lanes_cycles(const Problem& problem) {
 }
 
 double Planner::copy_cycles(const Problem& problem) const {
-  return 3.0 * problem.length * ((problem.in != Access::along) + (problem.out != Access::along));
+  // From afar, each element of a strided line costs a cache line.
+  const double each = problem.far() ? 8 : 1.5;
+  return each * problem.length * ((problem.in != Access::along) + (problem.out != Access::along));
 }
 
 HeadKernel Planner::head(const Problem& problem, Index q) const {
@@ -147,7 +168,7 @@ Problem Planner::first_stage(const Problem& whole, Index p) const {
           .count = p,
           .in = whole.in == Access::along ? Access::across : Access::scattered,
           .out = Access::along,
-          .far = whole.far || 2 * whole.length * machine.pair > cpu_info().l2_bytes};
+          .footprint = greater(whole.footprint, 2 * whole.length * machine.pair)};
 }
 
 Problem Planner::second_stage(const Problem& whole, Index p) const {
@@ -156,6 +177,7 @@ Problem Planner::second_stage(const Problem& whole, Index p) const {
   stage.in = Access::across;
   stage.out = whole.out == Access::along ? Access::across : Access::scattered;
   stage.in_place = true;
+  stage.out_step = stage.count * machine.pair;
   return stage;
 }
 
@@ -172,7 +194,7 @@ void Planner::consider_splits(const Problem& problem, Choice& best) {
       const double column = head(problem, q) != nullptr
                                 ? q * (pass_cycles(q) - kUntwiddledSaving + kHeadCycles)
                                 : passes_cycles(q) + q * kTurnCycles + kCallCycles;
-      const double row = passes_cycles(p) + (p > kMaxUnrolledRadix ? p : 0);
+      const double row = passes_cycles(p, q * machine.pair);
       const double cycles = ceil_div(p, lanes) * column + ceil_div(q, lanes) * row;
       consider(best, {Choice::short_line, cycles, p, q});
       continue;
@@ -200,9 +222,13 @@ void Planner::consider_chirp(const Problem& problem, Choice& best) {
 Choice Planner::choose(const Problem& problem) {
   Choice best{Choice::lanes, lanes_cycles(problem)};
   const Index length = problem.length;
-  if (length <= kMaxUnrolledRadix) return best;
   const bool contiguous = problem.in == Access::along && problem.out == Access::along;
   const bool complex = problem.form == Form::complex, halved = !complex && length % 2 == 0;
+  if (const SquareKernel square = machine.square(length); complex && contiguous && square.run) {
+    const double cycles = pass_cycles(square.p) + pass_cycles(square.q) + 3;
+    return {Choice::square_line, cycles * length / machine.lanes};
+  }
+  if (length <= kMaxUnrolledRadix) return best;
   if (complex) consider_splits(problem, best);
   if (!halved && prime_factors(length).back() > kMaxUnrolledRadix) consider_chirp(problem, best);
   if (halved && contiguous) {
@@ -210,7 +236,7 @@ Choice Planner::choose(const Problem& problem) {
     consider(best, {Choice::half_length, choose(half_length_problem(problem)).cycles + untangle});
   }
   if (!contiguous || !(complex || halved)) {
-    const double copies = std::max(copy_cycles(problem), 2.0 * length);
+    const double copies = std::max(copy_cycles(problem), 1.5 * length);
     consider(best, {Choice::staged, choose(staged_problem(problem)).cycles + copies});
   }
   return best;
@@ -219,6 +245,8 @@ Choice Planner::choose(const Problem& problem) {
 TransformPointer Planner::build(const Problem& problem) {
   const Choice choice = choose(problem);
   switch (choice.method) {
+    case Choice::square_line:
+      return make_square_line(*this, problem);
     case Choice::short_line:
       return make_short_line(*this, problem, choice.p);
     case Choice::four_step:

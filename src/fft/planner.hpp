@@ -20,7 +20,7 @@ struct PanelChoice {
 
 /// How a line is transformed, and the cycles that it takes.
 struct Choice {
-  enum Method { lanes, short_line, four_step, chirp, half_length, staged } method;
+  enum Method { lanes, square_line, short_line, four_step, chirp, half_length, staged } method;
   double cycles;
   Index p = 0, q = 0;
 };
@@ -33,8 +33,9 @@ class Planner {
   PanelChoice choose_for_panel(Index length, Index inputs, Index outputs);
 
   TransformPointer build(const Problem& problem);
-  /// For a length with no prime factor over `kMaxRadix`.
-  Passes passes(Index length, int sign, double scale = 1);
+  /// For a length with no prime factor over `kMaxRadix`. If `out_step` is not 0, the last pass
+  /// will write to rows that many bytes apart.
+  Passes passes(Index length, int sign, double scale = 1, Index out_step = 0);
   /// The kernel that does the whole first stage of a line with columns of `q` points, or null.
   HeadKernel head(const Problem& problem, Index q) const;
   /// The two stages of a complex problem whose length is split as P·(length/P).
@@ -50,8 +51,11 @@ class Planner {
     int radix;
   };
   Factoring factoring(Index length);
+  std::vector<int> radices(Index length);
+  /// A radix for the last pass whose legs do not outnumber the ways of L1, or 1 if any will do.
+  int last_radix(Index length, Index out_step);
   double pass_cycles(int radix) const;
-  double passes_cycles(Index length);
+  double passes_cycles(Index length, Index out_step = 0);
   double copy_cycles(const Problem& problem) const;
   double lanes_cycles(const Problem& problem);
   void consider_splits(const Problem& problem, Choice& best);
@@ -61,6 +65,7 @@ class Planner {
 };
 
 // The algorithms, each in the file of its name.
+TransformPointer make_square_line(Planner& planner, const Problem& problem);
 TransformPointer make_short_line(Planner& planner, const Problem& problem, Index p);
 TransformPointer make_chirp(Planner& planner, const Problem& problem, Index p, Index q);
 TransformPointer make_half_length(Planner& planner, const Problem& problem);

@@ -1,7 +1,7 @@
 // The four-step algorithm for a contiguous line whose copy fits the cache. Between the stages the
 // data stays in panels, which saves the shuffles and the strided reads of a trip through the
 // output, and the twiddles come from one table.
-#include "fft/planner.hpp"
+#include "fft/lane_batch.hpp"
 
 namespace tilewright::fourier {
 namespace {
@@ -13,15 +13,24 @@ class ShortLine final : public Transform {
         p_(p),
         q_(problem.length / p),
         inverse_(problem.sign > 0),
-        from_memory_(problem.far && problem.length * machine_.pair <= cpu_info().l2_bytes / 8),
+        from_memory_(problem.footprint > 4 * cpu_info().l2_bytes &&
+                     problem.length * machine_.pair <= cpu_info().l2_bytes / 8),
         columns_(planner.passes(q_, problem.sign)),
-        rows_(planner.passes(p_, problem.sign, problem.scale)),
+        rows_(planner.passes(p_, problem.sign, problem.scale, q_ * machine_.pair)),
         head_(planner.head(problem, q_)),
         rows_panel_((p_ | 1) * machine_.point),
         rows_line_(round_up(ceil_div(q_, machine_.lanes) * rows_panel_, kCacheLineBytes)),
         grain_(greater(1, lesser(problem.count, cpu_info().l1_bytes / 8 / rows_line_))),
-        work_bytes_(grain_ * greater(2 * columns_.work_bytes(), rows_.work_bytes())),
-        twiddles_(twiddle_panels(machine_, planner.memory, p_, q_, problem.sign)) {}
+        grid_(machine_, planner.memory, p_, q_, problem.sign,
+              TwiddleGrid::storage_for(machine_, p_, q_)),
+        group_(grain_ > 1
+                   ? 1
+                   : panels_in_group(
+                         machine_,
+                         {.count = q_, .out = Access::across, .out_step = q_ * machine_.pair},
+                         rows_.work_bytes())),
+        work_bytes_(greater(2 * grain_ * columns_.work_bytes() + grid_.scratch_bytes(),
+                            grain_ * group_ * rows_.work_bytes())) {}
 
   void run(Lines in, Lines out, Index count, Team team) const override {
     std::byte* rows = team.scratch;
@@ -29,18 +38,22 @@ class ShortLine final : public Transform {
     for (Index line = 0; line < count; line += grain_) {
       const Index lines = lesser(grain_, count - line), step = p_ * machine_.pair;
       if (head_ != nullptr) {
-        head_({in.from(line), lines, p_, rows, rows_panel_, rows_line_, twiddles_.data(),
-               inverse_ ? q_ * step : 0, inverse_ ? -step : step,
-               from_memory_ ? out.from(line) : Lines{}});
+        head_({in.from(line), lines, p_, rows, rows_panel_, rows_line_,
+               grid_.of_panel(0, nullptr).points, inverse_ ? q_ * step : 0, inverse_ ? -step : step,
+               from_memory_ ? lines * in.pitch : 0});
       } else {
-        each_panel(p_, workers, [&](Index panel, Index column, std::byte* work) {
-          first_stage(in.from(line), lines, panel, column, rows, work);
+        each_group(p_, 1, workers, [&](Index /*panel*/, Range columns, std::byte* work) {
+          first_stage(in.from(line), lines, columns.begin, rows, work);
         });
       }
-      each_panel(q_, workers, [&](Index panel, Index column, std::byte* work) {
-        std::byte* target = out.from(line).data + column * machine_.pair;
-        rows_.run({rows + panel * rows_panel_, machine_.point, rows_line_, false},
-                  {target, q_ * machine_.pair, out.pitch, true}, lines, work);
+      each_group(q_, group_, workers, [&](Index panel, Range columns, std::byte* work) {
+        Port from{rows + panel * rows_panel_, machine_.point, rows_line_, false};
+        Port to{out.from(line).data + columns.begin * machine_.pair, q_ * machine_.pair, out.pitch,
+                true};
+        if (group_ == 1) return rows_.run(from, to, lines, work);
+        from.next = rows_panel_;
+        to.next = machine_.point;
+        rows_.run(from, to, columns.size() / machine_.lanes, work);
       });
     }
   }
@@ -56,37 +69,30 @@ class ShortLine final : public Transform {
   }
 
  private:
-  /// The last panel overlaps the one before it, so that all are full.
-  Index panel_start(Index next, Index columns) const {
-    return lesser(next, columns - machine_.lanes);
-  }
-
-  /// Calls `body(panel, first column, work)`. Two panels that overlap go to the same worker.
+  /// Calls `body(first panel, columns, work)` for up to `group` panels at a time. So that all are
+  /// full, the last one overlaps the one before it, and those two go to the same worker.
   template <class Body>
-  void each_panel(Index columns, Team team, const Body& body) const {
-    const Index lanes = machine_.lanes;
-    const auto run_part = [&](Index panel, Index end_column, std::byte* work) {
-      for (; panel * lanes < end_column; ++panel) {
-        body(panel, panel_start(panel * lanes, columns), work);
+  void each_group(Index columns, Index group, Team team, const Body& body) const {
+    const Index lanes = machine_.lanes, whole = columns / lanes;
+    share(whole, group, team, work_bytes_, [&](Range part, std::byte* work) {
+      for (Index panel = part.begin; panel < part.end; panel += group) {
+        body(panel, Range{panel * lanes, lesser(panel + group, part.end) * lanes}, work);
       }
-    };
-    if (team.workers == 1) return run_part(0, columns, team.scratch);
-    const Index whole = columns / lanes;
-    share(whole, 1, team, work_bytes_, [&](Range part, std::byte* work) {
-      run_part(part.begin, part.end == whole ? columns : part.end * lanes, work);
+      if (part.end == whole && whole * lanes < columns) {
+        body(whole, Range{columns - lanes, columns}, work);
+      }
     });
   }
 
-  void first_stage(Lines in, Index lines, Index panel, Index column, std::byte* rows,
-                   std::byte* work) const {
+  void first_stage(Lines in, Index lines, Index column, std::byte* rows, std::byte* work) const {
     const Index point = machine_.point, panel_bytes = columns_.work_bytes();
     std::byte* panels = work + lines * panel_bytes;
     columns_.run({in.data + column * machine_.pair, p_ * machine_.pair, in.pitch, true},
                  {panels, point, panel_bytes, false}, lines, work);
-    const std::byte* twiddles = twiddles_.data() + panel * q_ * point;
+    const Twiddles twiddles = grid_.of_panel(column, panels + lines * panel_bytes);
     for (Index line = 0; line < lines; ++line) {
       machine_.panels->turn({panels + line * panel_bytes, rows + line * rows_line_ + column * point,
-                             q_, rows_panel_, twiddles, nullptr});
+                             q_, rows_panel_, twiddles});
     }
   }
 
@@ -95,8 +101,9 @@ class ShortLine final : public Transform {
   bool inverse_, from_memory_;
   Passes columns_, rows_;
   HeadKernel head_;
-  Index rows_panel_, rows_line_, grain_, work_bytes_;
-  Buffer twiddles_;
+  Index rows_panel_, rows_line_, grain_;
+  TwiddleGrid grid_;
+  Index group_, work_bytes_;
 };
 
 }  // namespace

@@ -101,7 +101,7 @@ Step::Step(Planner& planner, const Layout& in, const Layout& out, int axis, cons
     batch.count = lines.extent;
     batch.in = access_of(along_.in, lines.in, size_of(in.dtype));
     batch.out = access_of(along_.out, lines.out, size_of(out.dtype));
-    batch.far = out.size() * size_of(out.dtype) > cpu_info().l2_bytes / 2;
+    batch.out_step = along_.out;
     return batch;
   };
   const Index lines = outer_.count();

@@ -30,7 +30,7 @@ class AxisLoop {
 class Step {
  public:
   /// Settles which of the other axes gives the lines that run together. `problem` needs only its
-  /// form, length, sign, scale and `in_place`.
+  /// form, length, sign, scale, `in_place` and footprint.
   Step(Planner& planner, const Layout& in, const Layout& out, int axis, const Problem& problem);
 
   /// What the transform is to be built for.

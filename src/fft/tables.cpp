@@ -26,14 +26,21 @@ ExactRoot exact_root(Index k, Index order, int sign) {
 
 }  // namespace
 
-Machine::Machine(bool single_precision, Isa isa)
+Machine::Machine(bool single_precision, Isa level)
     : single(single_precision),
+      isa(level),
       passes(&TW_SELECT_KERNELS_NO_DOT(isa, fft_pass_kernels)(single)),
       panels(&TW_SELECT_KERNELS_NO_DOT(isa, fft_panel_kernels)(single)),
       lanes(panels->lanes),
       scalar(single ? sizeof(float) : sizeof(double)),
       pair(2 * scalar),
       point(lanes * pair) {}
+
+SquareKernel Machine::square(Index length) const {
+  const auto points = static_cast<std::uint64_t>(length);
+  if (!std::has_single_bit(points)) return {};
+  return TW_SELECT_KERNELS_NO_DOT(isa, fft_square_kernel)(single, std::countr_zero(points));
+}
 
 Roots::Roots(Index order, int sign, TableMemory* kept_in) {
   // The fine angles stay under a tenth of a radian, so that their own errors do not count.
@@ -57,53 +64,57 @@ Roots::Roots(Index order, int sign, TableMemory* kept_in) {
   }
 }
 
+// Empirical: a table must leave L2 to the data, or reading it costs more than multiplying.
+TwiddleGrid::Storage TwiddleGrid::storage_for(const Machine& machine, Index columns, Index length) {
+  const Index bytes = columns * length * machine.pair;
+  if (bytes <= Index{128} << 10 || length <= 2 * kTwiddleRun) return whole;
+  return bytes <= Index{1} << 20 ? factored : shifted;
+}
+
 TwiddleGrid::TwiddleGrid(const Machine& machine, TableMemory& memory, Index columns, Index length,
-                         int sign)
+                         int sign, Storage storage)
     : machine_(machine),
+      storage_(storage),
       length_(length),
-      roots_(columns * length, sign, &memory),
-      fine_(memory.allocate(length, machine.point)) {
-  for (Index k = 0; k < length; ++k) {
-    for (Index lane = 0; lane < machine.lanes; ++lane) {
-      const Pair root = at(lesser(machine.panels->line_in_lane[lane], columns - 1), k);
-      machine.write_lane(fine_.data(), k, lane, {root.re - 1, root.im});
-    }
-  }
-}
-
-Index TwiddleGrid::scratch_bytes() const {
-  const Index runs = ceil_div(length_, kCoarseRun);
-  return round_up(((runs + 1) * kCoarseRun + runs) * machine_.pair, kCacheLineBytes);
-}
-
-const std::byte* TwiddleGrid::coarse(Index column, std::byte* scratch) const {
-  const Index runs = ceil_div(length_, kCoarseRun);
-  std::byte* low = scratch + runs * kCoarseRun * machine_.pair;
-  std::byte* high = low + kCoarseRun * machine_.pair;
-  for (Index k = 0; k < kCoarseRun; ++k) {
-    machine_.write_pair(low, k, at(column, lesser(k, length_ - 1)));
-  }
-  for (Index run = 0; run < runs; ++run) {
-    machine_.write_pair(high, run, at(column, run * kCoarseRun));
-  }
-  machine_.panels->outer_product(high, runs, low, scratch);
-  return scratch;
-}
-
-Buffer twiddle_panels(const Machine& machine, TableMemory& memory, Index columns, Index length,
-                      int sign) {
-  Buffer panels = memory.allocate(ceil_div(columns, machine.lanes) * length, machine.point);
-  const Roots roots(columns * length, sign);
-  for (Index next = 0, entry = 0; next < columns; next += machine.lanes) {
-    const Index first = lesser(next, columns - machine.lanes);
-    for (Index k = 0; k < length; ++k, ++entry) {
-      for (Index lane = 0; lane < machine.lanes; ++lane) {
-        machine.write_lane(panels.data(), entry, lane,
-                           roots((first + machine.panels->line_in_lane[lane]) * k));
+      points_(storage == whole ? length : kTwiddleRun + ceil_div(length, kTwiddleRun)),
+      roots_(columns * length, sign, &memory) {
+  const Index lanes = machine.lanes, panels = storage == shifted ? 1 : ceil_div(columns, lanes);
+  panels_ = memory.allocate(panels * points_, machine.point);
+  for (Index panel = 0, entry = 0; panel < panels; ++panel) {
+    const Index first = greater(0, lesser(panel * lanes, columns - lanes));
+    for (Index point = 0; point < points_; ++point, ++entry) {
+      const bool less_one = storage == shifted || (storage == factored && point < kTwiddleRun);
+      for (Index lane = 0; lane < lanes; ++lane) {
+        const Index column = lesser(first + machine.panels->line_in_lane[lane], columns - 1);
+        const Index power = column * power_of(point);
+        machine.write_lane(panels_.data(), entry, lane, roots_.less(less_one ? 1 : 0, power));
       }
     }
   }
-  return panels;
+}
+
+Index TwiddleGrid::power_of(Index point) const {
+  if (storage_ == whole) return point;
+  return point < kTwiddleRun ? lesser(point, length_ - 1) : (point - kTwiddleRun) * kTwiddleRun;
+}
+
+Index TwiddleGrid::scratch_bytes() const {
+  if (storage_ != shifted) return 0;
+  return round_up(points_ * (machine_.point + machine_.pair), kCacheLineBytes);
+}
+
+Twiddles TwiddleGrid::of_panel(Index column, std::byte* scratch) const {
+  if (storage_ != shifted) {
+    return {panels_.data() + ceil_div(column, machine_.lanes) * points_ * machine_.point,
+            storage_ == factored};
+  }
+  std::byte* factors = scratch + points_ * machine_.point;
+  for (Index point = 0; point < points_; ++point) {
+    const double less = point < kTwiddleRun ? 1 : 0;
+    machine_.write_pair(factors, point, roots_.less(less, column * power_of(point)));
+  }
+  machine_.panels->shift_twiddles(panels_.data(), factors, points_, scratch);
+  return {scratch, true};
 }
 
 UntangleTable::UntangleTable(const Machine& machine, TableMemory& memory, Index length,

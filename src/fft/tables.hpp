@@ -22,9 +22,13 @@ struct Pair {
 
 /// The precision and instruction set that the parts of a plan share.
 struct Machine {
-  Machine(bool single_precision, Isa isa);
+  Machine(bool single_precision, Isa level);
+
+  /// The kernel for whole lines of that length, whose function may be null.
+  SquareKernel square(Index length) const;
 
   bool single;
+  Isa isa;
   const PassKernels* passes;
   const PanelKernels* panels;
   Index lanes;
@@ -81,10 +85,13 @@ class Roots {
  public:
   Roots(Index order, int sign, TableMemory* kept_in = nullptr);
 
-  Pair operator()(Index k) const {
+  Pair operator()(Index k) const { return less(0, k); }
+  /// The root less a real number, which is subtracted before any rounding.
+  Pair less(double real, Index k) const {
     const Pair* coarse = coarse_ + 2 * (k >> shift_);
     const Pair change = coarse[0] * fine_[k & ((Index{1} << shift_) - 1)];
-    return {coarse[0].re + (coarse[1].re + change.re), coarse[0].im + (coarse[1].im + change.im)};
+    return {(coarse[0].re - real) + (coarse[1].re + change.re),
+            coarse[0].im + (coarse[1].im + change.im)};
   }
 
  private:
@@ -94,30 +101,37 @@ class Roots {
   Pair* coarse_;  ///< Each followed by its rounding error.
 };
 
-/// The twiddles ζ^(pk) between the stages of a four-step transform, for p < columns and
-/// k < length, in O(length + √(columns·length)) memory. For a panel that starts at column p, they
-/// are ζ^(pk), which is worked out when needed, times ζ^(lk) for line l, which all panels share.
+/// The twiddles ζ^(pk) between the stages of a four-step transform, for p < columns and k < length.
 class TwiddleGrid {
  public:
-  TwiddleGrid(const Machine& machine, TableMemory& memory, Index columns, Index length, int sign);
+  enum Storage {
+    whole,     ///< Every panel's twiddles.
+    factored,  ///< Their factors.
+    shifted,   ///< The first panel's factors. The others' are worked out when needed.
+  };
+  /// The fastest for a transform that has the cache to itself.
+  static Storage storage_for(const Machine& machine, Index columns, Index length);
+
+  TwiddleGrid(const Machine& machine, TableMemory& memory, Index columns, Index length, int sign,
+              Storage storage);
 
   Pair at(Index column, Index k) const { return roots_(column * k); }
-  const std::byte* fine() const { return fine_.data(); }
   Index scratch_bytes() const;
-  /// The coarse twiddles of the panel that starts at `column`.
-  const std::byte* coarse(Index column, std::byte* scratch) const;
+  /// For the panel that starts at `column`. Unless they are `shifted`, that is a multiple of the
+  /// lanes or, for a last panel that overlaps the one before it, columns − lanes. Those of one
+  /// panel then follow those of the other.
+  Twiddles of_panel(Index column, std::byte* scratch) const;
 
  private:
-  Machine machine_;
-  Index length_;
-  Roots roots_;
-  Buffer fine_;
-};
+  /// The k of a panel's point.
+  Index power_of(Index point) const;
 
-/// The same twiddles in full, a panel for each vector of columns. The last panel overlaps the one
-/// before it, so that all are full.
-Buffer twiddle_panels(const Machine& machine, TableMemory& memory, Index columns, Index length,
-                      int sign);
+  Machine machine_;
+  Storage storage_;
+  Index length_, points_;
+  Roots roots_;
+  Buffer panels_;
+};
 
 /// The weights of an `Untangle` of `length` real values, for k from 1 to `entries`.
 class UntangleTable {

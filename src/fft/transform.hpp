@@ -26,8 +26,14 @@ struct Problem {
   Access in = Access::along, out = Access::along;
   /// Whether the output may be the input. Only for the complex form.
   bool in_place = false;
-  /// Whether the lines come from beyond the core's own cache.
-  bool far = false;
+  /// The bytes that pass through the caches between two uses of a line.
+  Index footprint = 0;
+  /// A hint: from one element of an output line to the next, in bytes.
+  Index out_step = 0;
+
+  /// Whether the lines come from beyond the core's own cache, and from beyond its share of L3.
+  bool far() const { return footprint > cpu_info().l2_bytes / 2; }
+  bool in_memory() const { return footprint > cpu_info().l3_bytes / 2; }
 
   Index inputs() const { return form == Form::to_real ? length / 2 + 1 : length; }
   Index outputs() const { return form == Form::from_real ? length / 2 + 1 : length; }

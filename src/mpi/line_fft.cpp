@@ -53,7 +53,7 @@ class LineFft final : public FftMethod {
                                  .scale = scale_of(problem),
                                  .count = second_rounds_.most_lines(),
                                  .in_place = true,
-                                 .far = true});
+                                 .footprint = 2 * p_ * q_ * pair_});
       team_bytes = greater(team_bytes, workers_ * on_rows_->scratch_bytes(1));
     }
     ScratchLayout layout("mpi.fft");

@@ -170,6 +170,25 @@ TW_INLINE void store_transposed(V (&vectors)[N], Address address_of) {
   }
 }
 
+/// Writes an aligned vector to memory without reading its cache line or keeping it, which pays only
+/// if the rest of the line follows. Other threads see it after `finish_streaming`.
+template <class V>
+TW_INLINE void store_streamed(std::byte* target, V value) {
+#if defined(__AVX512F__)
+  _mm512_stream_ps(reinterpret_cast<float*>(target), as<__m512>(value));
+#elif defined(__AVX2__)
+  _mm256_stream_ps(reinterpret_cast<float*>(target), as<__m256>(value));
+#else
+  store(target, value);
+#endif
+}
+
+TW_INLINE void finish_streaming() {
+#if defined(__AVX2__)
+  _mm_sfence();
+#endif
+}
+
 template <int Mask>
 struct FlipLanes {
   static constexpr int source(int lane) { return lane ^ Mask; }

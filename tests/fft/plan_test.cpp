@@ -54,6 +54,25 @@ TEST_P(FftPlans, TheStagesRunApartOnAnyColumns) {
   EXPECT_LE(reference::relative_error(data, expected), tolerance(data, kP * kQ));
 }
 
+TEST_P(FftPlans, PrefetchingAndStreamingChangeNoBits) {
+  constexpr Index kLength = 48 * 1024;
+  for (const DType dtype : {DType::c64, DType::c128}) {
+    const Tensor input = Tensor::random(dtype, {kLength}, 1);
+    const auto transform = [&](Index footprint) {
+      fourier::Planner planner(dtype == DType::c64, active_isa());
+      const fourier::FourStep fft(planner, {.length = kLength, .footprint = footprint}, 48);
+      const Scratch scratch("test", fft.scratch_bytes(1));
+      const Buffer aligned("test", kLength * size_of(dtype));
+      fft.run({static_cast<std::byte*>(input.data), size_of(dtype), 0},
+              {aligned.data(), size_of(dtype), 0}, 1, {scratch.data(), 1});
+      return converted({aligned.data(), Layout(dtype, {kLength})}, dtype);
+    };
+    const Tensor cached = transform(0);
+    EXPECT_TRUE(same_bytes(cached, transform(cpu_info().l3_bytes)));
+    EXPECT_TRUE(same_bytes(cached, transform(2 * cpu_info().l3_bytes)));
+  }
+}
+
 TEST_P(FftPlans, APowerOfTwoNeedsLittleMemory) {
   set_num_threads(2);
   for (const int bits : {22, 24, 30}) {
@@ -143,7 +162,7 @@ TEST(FftPlan, BadOptionsAreNamed) {
 
 TEST(FftPlan, BadMemoryIsRefusedAndLeftAlone) {
   const Tensor data = Tensor::random(DType::c64, {65}, 1), before = converted(data, DType::c64);
-  const Layout line(DType::c64, {64});
+  const Layout line(DType::c64, {63});
   const Tensor input(line.dtype, line.shape);
   const FftPlan plan(line, line), in_place(line, line, {.in_place = true});
   std::byte* shifted = static_cast<std::byte*>(data.data) + 8;
@@ -155,7 +174,7 @@ TEST(FftPlan, BadMemoryIsRefusedAndLeftAlone) {
   EXPECT_TRUE(fails_with(kValue, "workspace", [&] { plan.run(input.data, data.data, few); }));
   EXPECT_TRUE(fails_with(kValue, "must have", [&] { fft(input, data); }));
   EXPECT_TRUE(fails_with(ErrorCode::invalid_type, "must be complex64",
-                         [&] { FftPlan(line, Layout(DType::c128, {64})); }));
+                         [&] { FftPlan(line, Layout(DType::c128, {63})); }));
   EXPECT_TRUE(same_bytes(data, before));
 }
 

@@ -128,6 +128,18 @@ TEST_P(Fft, EachAlgorithmOnEachForm) {
   }
 }
 
+TEST_P(Fft, ShortPowersOfTwoInOddBatches) {
+  for (const Index n : {16, 32, 64, 128, 256}) {
+    for (const bool inverse : {false, true}) {
+      const FftOptions options{
+          .inverse = inverse, .norm = FftNorm::ortho, .axes = {1}, .lengths = {n}};
+      for (const DType dtype : {DType::c64, DType::c128}) {
+        EXPECT_TRUE(transforms_right(dtype, {3, n}, options));
+      }
+    }
+  }
+}
+
 TEST_P(Fft, EveryRadixOnColumns) {
   for (Index radix = 2; radix <= 17; ++radix) {
     const FftOptions options{.inverse = radix % 3 == 0, .axes = {0}, .lengths = {radix * radix}};

@@ -6,6 +6,13 @@
 
 namespace tilewright::TW_ISA {
 
+/// Stops the compiler from computing each multiple of a stride ahead of the loop. They would not
+/// fit the registers, and reloading them costs more than an addition.
+TW_INLINE Index recomputed(Index stride) {
+  asm volatile("" : "+r"(stride));
+  return stride;
+}
+
 /// The cosines and sines of 2πk/N.
 template <class T, int N>
 struct Circle {
@@ -52,22 +59,14 @@ struct SumAndGap {
   Complex<T> sum, gap;
 };
 
-/// Many CPUs have adders beside their multipliers, which idle in a butterfly without twiddles.
-/// `Balanced` hands the subtraction to them, for the same bits.
-template <bool Balanced, class T>
+template <class T>
 TW_INLINE SumAndGap<T> sum_and_gap(Complex<T> a, Complex<T> b) {
-  if constexpr (Balanced) {
-    Vec<T> one = splat<T>(1);
-    keep_in_register(one);
-    return {a + b, {fma(-b.re, one, a.re), fma(-b.im, one, a.im)}};
-  } else {
-    return {a + b, a - b};
-  }
+  return {a + b, a - b};
 }
 
 /// A transform of 1, 2, 4 or an odd number of points. `get(j)` gives a point, `combine(j, i)` the
 /// sum and difference of two, and `put(k, value)` takes the results.
-template <int N, class T, bool Balanced, class Get, class Combine, class Put>
+template <int N, class T, class Get, class Combine, class Put>
 TW_INLINE void small_butterfly(Get get, Combine combine, Put put) {
   if constexpr (N == 1) {
     put(0, get(0));
@@ -77,11 +76,11 @@ TW_INLINE void small_butterfly(Get get, Combine combine, Put put) {
     put(1, both.gap);
   } else if constexpr (N == 4) {
     const SumAndGap<T> even = combine(0, 2), odd = combine(1, 3);
-    const SumAndGap<T> sums = sum_and_gap<Balanced>(even.sum, odd.sum);
+    const SumAndGap<T> sums = sum_and_gap(even.sum, odd.sum);
     put(0, sums.sum);
     put(2, sums.gap);
     // With the odd parts swapped, no part needs negating.
-    const SumAndGap<T> gaps = sum_and_gap<Balanced>(even.gap, {odd.gap.im, odd.gap.re});
+    const SumAndGap<T> gaps = sum_and_gap(even.gap, {odd.gap.im, odd.gap.re});
     put(1, Complex<T>{gaps.sum.re, gaps.gap.im});
     put(3, Complex<T>{gaps.gap.re, gaps.sum.im});
   } else {
@@ -139,11 +138,11 @@ TW_INLINE constexpr int with_remainders(int a, int b) {
 
 /// A transform of any unrolled radix. Points are fetched late and handed on early, to spare
 /// registers, but all are fetched before the first is handed on.
-template <int Radix, class T, bool Balanced, class Get, class Combine, class Put>
+template <int Radix, class T, class Get, class Combine, class Put>
 TW_INLINE void butterfly(Get get, Combine combine, Put put) {
   constexpr int kFirst = first_level(Radix), kSecond = Radix / kFirst;
   if constexpr (kSecond == 1) {
-    small_butterfly<Radix, T, Balanced>(get, combine, put);
+    small_butterfly<Radix, T>(get, combine, put);
   } else {
     // Coprime levels need no twiddles between them (Good and Thomas).
     constexpr bool kCoprime = kFirst % kSecond != 0;
@@ -152,29 +151,29 @@ TW_INLINE void butterfly(Get get, Combine combine, Put put) {
       const auto leg = [&](int a) TW_INLINE_LAMBDA {
         return kCoprime ? (a * kSecond + b * kFirst) % Radix : a * kSecond + b;
       };
-      small_butterfly<kFirst, T, Balanced>(
-          [&](int a) TW_INLINE_LAMBDA { return get(leg(a)); },
-          [&](int a, int other) TW_INLINE_LAMBDA { return combine(leg(a), leg(other)); },
-          [&](int k, Complex<T> value) TW_INLINE_LAMBDA {
-            if constexpr (kCoprime) {
-              middle[k][b] = value;
-            } else {
-              middle[k][b] = rotate<Radix>(value, k * b);
-            }
-          });
+      small_butterfly<kFirst, T>([&](int a) TW_INLINE_LAMBDA { return get(leg(a)); },
+                                 [&](int a, int other)
+                                     TW_INLINE_LAMBDA { return combine(leg(a), leg(other)); },
+                                 [&](int k, Complex<T> value) TW_INLINE_LAMBDA {
+                                   if constexpr (kCoprime) {
+                                     middle[k][b] = value;
+                                   } else {
+                                     middle[k][b] = rotate<Radix>(value, k * b);
+                                   }
+                                 });
     }
     TW_UNROLL for (int a = 0; a < kFirst; ++a) {
-      small_butterfly<kSecond, T, Balanced>(
-          [&](int b) TW_INLINE_LAMBDA { return middle[a][b]; },
-          [&](int b, int other)
-              TW_INLINE_LAMBDA { return sum_and_gap<Balanced>(middle[a][b], middle[a][other]); },
-          [&](int k, Complex<T> value) TW_INLINE_LAMBDA {
-            if constexpr (kCoprime) {
-              put(with_remainders<kFirst, kSecond>(a, k), value);
-            } else {
-              put(a + k * kFirst, value);
-            }
-          });
+      small_butterfly<kSecond, T>([&](int b) TW_INLINE_LAMBDA { return middle[a][b]; },
+                                  [&](int b, int other) TW_INLINE_LAMBDA {
+                                    return sum_and_gap(middle[a][b], middle[a][other]);
+                                  },
+                                  [&](int k, Complex<T> value) TW_INLINE_LAMBDA {
+                                    if constexpr (kCoprime) {
+                                      put(with_remainders<kFirst, kSecond>(a, k), value);
+                                    } else {
+                                      put(a + k * kFirst, value);
+                                    }
+                                  });
     }
   }
 }
@@ -183,9 +182,9 @@ template <int Radix, class T, class Get, class Put>
 TW_INLINE void untwiddled_butterfly(Get get, Put put) {
   const auto combine = [&](int j, int other) TW_INLINE_LAMBDA {
     const Complex<T> first = get(j);
-    return sum_and_gap<kPrefersFma>(first, get(other));
+    return sum_and_gap(first, get(other));
   };
-  butterfly<Radix, T, kPrefersFma>(get, combine, put);
+  butterfly<Radix, T>(get, combine, put);
 }
 
 /// The same for any odd radix, with `Pass::roots`. Two outputs at a time give the multipliers

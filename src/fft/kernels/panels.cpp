@@ -27,14 +27,14 @@ void turn_with(const Turn job) {
   each_square<T, Factored>(job, [&](Index first, std::byte* rows) TW_INLINE_LAMBDA {
     store_square<T>(rows, [&](int k) TW_INLINE_LAMBDA {
       return load_split<T>(job.columns + (first + k) * kPointBytes) *
-             twiddle_at<T, Factored>(job.twiddles, job.coarse, first + k);
+             twiddle_at<T, Factored>(job.twiddles.points, first + k);
     });
   });
 }
 
 template <class T>
 void turn(const Turn& job) {
-  job.coarse != nullptr ? turn_with<T, true>(job) : turn_with<T, false>(job);
+  job.twiddles.factored ? turn_with<T, true>(job) : turn_with<T, false>(job);
 }
 
 template <class T, bool Factored>
@@ -42,14 +42,14 @@ void turn_back_with(const Turn job) {
   each_square<T, Factored>(job, [&](Index first, const std::byte* rows) TW_INLINE_LAMBDA {
     load_square<T>(rows, [&](int k, Complex<T> point) TW_INLINE_LAMBDA {
       store_split(job.columns + (first + k) * kPointBytes,
-                  point * conjugate(twiddle_at<T, Factored>(job.twiddles, job.coarse, first + k)));
+                  point * conjugate(twiddle_at<T, Factored>(job.twiddles.points, first + k)));
     });
   });
 }
 
 template <class T>
 void turn_back(const Turn& job) {
-  job.coarse != nullptr ? turn_back_with<T, true>(job) : turn_back_with<T, false>(job);
+  job.twiddles.factored ? turn_back_with<T, true>(job) : turn_back_with<T, false>(job);
 }
 
 // Empirical: the bytes that arrive from memory while one request is on its way.
@@ -80,12 +80,13 @@ void multiply_pairs(const std::byte* a, const std::byte* b, std::byte* out, Inde
 }
 
 template <class T>
-void outer_product(const std::byte* high, Index count, const std::byte* low, std::byte* out) {
+void shift_twiddles(const std::byte* first, const std::byte* factors, Index count, std::byte* out) {
   for (Index i = 0; i < count; ++i) {
-    const Complex<T> factor = splat_pair(reinterpret_cast<const T*>(high) + 2 * i);
-    for (Index j = 0; j < fourier::kCoarseRun / kLanes<T>; ++j, out += kPointBytes) {
-      store_pairs(out, load_pairs<T>(low + j * kPointBytes) * factor);
-    }
+    const Complex<T> factor = splat_pair(reinterpret_cast<const T*>(factors) + 2 * i);
+    const Complex<T> change = load_split<T>(first + i * kPointBytes);
+    // The fine factors come and go less 1.
+    const Complex<T> rest = i < fourier::kTwiddleRun ? factor + change : factor;
+    store_split(out + i * kPointBytes, multiply_add(change, factor, rest));
   }
 }
 
@@ -115,7 +116,7 @@ consteval fourier::PanelKernels panel_kernels() {
       .multiply = multiply<T, false>,
       .multiply_shared = multiply<T, true>,
       .multiply_pairs = multiply_pairs<T>,
-      .outer_product = outer_product<T>,
+      .shift_twiddles = shift_twiddles<T>,
       .permute = permute<false>,
       .permute_back = permute<true>,
       .add_points = add_points<T>,

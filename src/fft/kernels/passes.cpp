@@ -11,11 +11,13 @@ using fourier::RadixKernels;
 
 constexpr int kAnyOddRadix = 0;
 
-/// Stops the compiler from computing each multiple of a stride ahead of the loop. They would not
-/// fit the registers, and reloading them costs more than an addition.
-TW_INLINE Index recomputed(Index stride) {
-  asm volatile("" : "+r"(stride));
-  return stride;
+TW_INLINE void prefetch_runs(const fourier::Runs& runs, Index offset) {
+  for (Index left = runs.count; left > 0; --left, offset += runs.step) {
+    for (Index done = 0; done < runs.bytes; done += 2 * kCacheLineBytes) {
+      prefetch_far(runs.data, offset + done);
+      prefetch_far(runs.data, offset + done + kCacheLineBytes);
+    }
+  }
 }
 
 template <class T, int Radix, bool Twiddled, bool FromPairs, bool ToPairs>
@@ -27,7 +29,12 @@ void run_pass(const Pass& given) {
     const std::byte* in = pass.in + round * pass.outer.in;
     std::byte* out = pass.out + round * pass.outer.out;
     const std::byte* table = pass.table + round * pass.outer.table;
+    Index ahead = round * pass.outer.ahead;
     for (Index left = pass.inner.count; left > 0; --left) {
+      if (pass.ahead.count > 0) {
+        prefetch_runs(given.ahead, ahead);
+        ahead += given.inner.ahead;
+      }
       const Index in_leg = recomputed(pass.in_leg), out_leg = recomputed(pass.out_leg);
       const std::byte* legs = in + pass.in_wrap;
       std::byte* target = Twiddled ? out : out + load_as<Index>(table);
@@ -54,11 +61,11 @@ void run_pass(const Pass& given) {
         // a + w·b takes no more than w·b alone, and a − w·b is twice a less that.
         const auto combine = [&](int leg, int other) TW_INLINE_LAMBDA -> SumAndGap<T> {
           const Complex<T> a = get(leg);
-          if (!kPrefersFma || other == 0) return sum_and_gap<false>(a, get(other));
+          if (!kPrefersFma || other == 0) return sum_and_gap(a, get(other));
           const Complex<T> sum = multiply_add(load_split_once<T>(source(other)), twiddle(other), a);
           return {sum, multiply_add(a, splat<T>(2), Complex<T>{-sum.re, -sum.im})};
         };
-        butterfly<Radix, T, false>(get, combine, put);
+        butterfly<Radix, T>(get, combine, put);
       } else {
         untwiddled_butterfly<Radix, T>(get, put);
       }
@@ -79,11 +86,9 @@ void run_head(const Head& given) {
       const Index column = lesser(next, head.columns - kWidth), leg = recomputed(head.in_leg);
       const std::byte* in = head.in.from(line).data + column * 2 * sizeof(T);
       const std::byte* legs = in + head.in_wrap;
-      if (head.out.data != nullptr) {
-        const Index start = column * Radix * 2 * sizeof(T), later = line + head.count;
+      if (head.ahead != 0) {
         TW_UNROLL for (Index offset = 0; offset < Radix * kPointBytes; offset += kCacheLineBytes) {
-          prefetch_far(head.in.data, later * head.in.pitch + start + offset);
-          prefetch_far(head.out.data, later * head.out.pitch + start + offset);
+          prefetch(head.in.from(line).data, head.ahead + column * Radix * 2 * sizeof(T) + offset);
         }
       }
       Complex<T> points[Radix];
@@ -94,7 +99,7 @@ void run_head(const Head& given) {
       TW_UNROLL for (int first = 0; first < Radix; first += kWidth, rows += head.rows_panel) {
         store_square<T>(rows, [&](int k) TW_INLINE_LAMBDA {
           if (first + k == 0) return points[0];
-          return points[first + k] * twiddle_at<T, false>(twiddles, nullptr, first + k);
+          return points[first + k] * twiddle_at<T, false>(twiddles, first + k);
         });
       }
     }

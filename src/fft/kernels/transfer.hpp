@@ -5,6 +5,9 @@
 
 namespace tilewright::TW_ISA {
 
+using fourier::kCacheWayBytes;
+using fourier::kLeastRunBytes;
+using fourier::Lines;
 using fourier::Transfer;
 
 // Empirical: enough rows of a column block to cover the latency of memory.
@@ -129,10 +132,10 @@ struct Transfers {
         Vec<T> vectors[kSide];
         TW_UNROLL for (int i = 0; i < kElements; ++i) {
           const std::byte* source = job.panels + (j + i) * kPointBytes;
-          const Complex<T> point = Twiddled
-                                       ? load_split_once<T>(source) *
-                                             twiddle_at<T, true>(job.twiddles, job.coarse, j + i)
-                                       : load_split<T>(source);
+          const Complex<T> point =
+              Twiddled ? load_split_once<T>(source) *
+                             twiddle_at<T, true>(job.twiddles, job.first_twiddle + j + i)
+                       : load_split<T>(source);
           vectors[Real ? i : 2 * i] = point.re;
           if constexpr (!Real) vectors[2 * i + 1] = point.im;
         }
@@ -152,6 +155,51 @@ struct Transfers {
     return run([&](std::byte* first, int line) TW_INLINE_LAMBDA {
       return line < job.count ? first + line * job.lines.pitch : dump;
     });
+  }
+
+  /// The same with twiddles and through buffers, so that each row is written a run at a time. One
+  /// buffer empties while the other fills.
+  static Index scatter_runs(const Transfer job, bool streamed) {
+    constexpr Index kRun = kLeastRunBytes, kPoints = kRun / (2 * kScalar),
+                    kPiece = kPoints / kWidth;
+    alignas(kCacheLineBytes) std::byte buffers[2][kWidth * kRun];
+    const Index runs = job.length / kPoints;
+    for (Index run = 0; run <= runs; ++run) {
+      for (Index line = 0; line < kWidth; ++line) {
+        if (run < runs) {
+          const Index first = run * kPoints + line * kPiece;
+          Transfer piece = job;
+          piece.lines = {buffers[run % 2] + line * kPiece * 2 * kScalar, 0, kRun};
+          piece.count = kWidth;
+          piece.length = kPiece;
+          piece.panels += first * kPointBytes;
+          piece.first_twiddle += first;
+          scatter_rows<false, true>(piece);
+        }
+        if (run == 0 || line >= job.count) continue;
+        std::byte* target = job.lines.from(line).data + (run - 1) * kRun;
+        const std::byte* source = buffers[(run - 1) % 2] + line * kRun;
+        TW_UNROLL for (Index offset = 0; offset < kRun; offset += kVectorBytes) {
+          const auto value = load_as<Vec<T>>(source + offset);
+          streamed ? store_streamed(target + offset, value) : store(target + offset, value);
+        }
+      }
+    }
+    if (streamed) finish_streaming();
+    return runs * kPoints;
+  }
+
+  TW_INLINE static Index scatter_twiddled_rows(Transfer job) {
+    const auto address = reinterpret_cast<std::uintptr_t>(job.lines.data);
+    const bool streamed = job.streamed && (address | job.lines.pitch) % kCacheLineBytes == 0;
+    // More than 8 rows in one set of the cache may evict each other.
+    const bool crowded = kWidth > 8 && job.lines.pitch % kCacheWayBytes == 0;
+    const Index done = streamed || crowded ? scatter_runs(job, streamed) : 0;
+    job.lines.data += done * 2 * kScalar;
+    job.length -= done;
+    job.panels += done * kPointBytes;
+    job.first_twiddle += done;
+    return done + scatter_rows<false, true>(job);
   }
 
   /// Calls `visit(element, real part in the panel)` for the elements from `first` on.
@@ -196,7 +244,8 @@ struct Transfers {
   TW_INLINE static void apply_twiddles(const Transfer& job, Index first) {
     for (Index j = first; j < job.length; ++j) {
       std::byte* point = job.panels + j * kPointBytes;
-      store_split(point, load_split<T>(point) * twiddle_at<T, true>(job.twiddles, job.coarse, j));
+      store_split(point,
+                  load_split<T>(point) * twiddle_at<T, true>(job.twiddles, job.first_twiddle + j));
     }
   }
 
@@ -211,7 +260,7 @@ struct Transfers {
     for (Index line = 0; line < all.count; line += kWidth) {
       const Transfer job = one_panel(all, line);
       const Index done = !by_rows   ? 0
-                         : twiddled ? scatter_rows<false, true>(job)
+                         : twiddled ? scatter_twiddled_rows(job)
                          : job.real ? scatter_rows<true, false>(job)
                                     : scatter_rows<false, false>(job);
       if (twiddled) apply_twiddles(job, done);

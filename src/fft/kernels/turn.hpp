@@ -8,16 +8,16 @@ namespace tilewright::TW_ISA {
 
 inline constexpr Index kPointBytes = 2 * kVectorBytes;
 
-/// Twiddle k of a `Turn`. The fine factor is close to 1, so keeping its distance from 1 makes the
-/// product nearly as exact as the coarse factor.
+/// Twiddle k of some `Twiddles`. The fine factor is close to 1, so keeping its distance from 1
+/// makes the product nearly as exact as the coarse factor.
 template <class T, bool Factored>
-TW_INLINE Complex<T> twiddle_at(const std::byte* twiddles, const std::byte* coarse, Index k) {
-  const Complex<T> fine = load_split<T>(twiddles + k * kPointBytes);
+TW_INLINE Complex<T> twiddle_at(const std::byte* twiddles, std::size_t k) {
   if constexpr (Factored) {
-    const Complex<T> base = splat_pair(reinterpret_cast<const T*>(coarse) + 2 * k);
-    return multiply_add(fine, base, base);
+    constexpr std::size_t kRun = fourier::kTwiddleRun;
+    const Complex<T> coarse = load_split_once<T>(twiddles + (kRun + k / kRun) * kPointBytes);
+    return multiply_add(load_split_once<T>(twiddles + k % kRun * kPointBytes), coarse, coarse);
   } else {
-    return fine;
+    return load_split_once<T>(twiddles + k * kPointBytes);
   }
 }
 
