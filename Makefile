@@ -50,9 +50,9 @@ export TSAN_OPTIONS := allocator_may_return_null=1:halt_on_error=1
 test-asan: setup-test
 	$(call test_variant,asan,$(asan),*Large*)
 
-# TSan cannot start threads in the child of a fork.
+# TSan cannot start threads in the child of a fork. The other tests that it skips use one thread.
 test-tsan: setup-test
-	$(call test_variant,tsan,$(sanitize)=thread,*Large*:*Fork*)
+	$(call test_variant,tsan,$(sanitize)=thread,*Large*:*Fork*:BadCalls*:WildPlans*:Allocation*:Npu*)
 
 test-clang: setup-ports
 	$(call test_variant,clang,-DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++)

@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 
 # Each subcommand's folder adds its sources to this target. They compile as one unoptimised unit,
 # because CLI11 and nlohmann-json take long to compile and the real work is in libraries.
-add_executable(tilewright_cli main.cpp)
+add_executable(tilewright_cli files.cpp main.cpp)
 set_target_properties(tilewright_cli PROPERTIES OUTPUT_NAME tilewright UNITY_BUILD ON
                       UNITY_BUILD_BATCH_SIZE 0 RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_compile_options(tilewright_cli PRIVATE -O0)

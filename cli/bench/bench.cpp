@@ -4,12 +4,12 @@
 
 #include <chrono>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "base/arithmetic.hpp"
 #include "base/errors.hpp"
 #include "cli/bench/workload.hpp"
 #include "cli/commands.hpp"
+#include "cli/json.hpp"
 #include "limits/limits.hpp"
 #include "tilewright/runtime.hpp"
 
@@ -84,7 +84,7 @@ void run_workloads(std::vector<NamedWorkload> workloads, const BenchSettings& se
     return;
   }
   if (settings.threads > 0) set_num_threads(settings.threads);
-  nlohmann::ordered_json report{
+  Json report{
       {"cpu", cpu_info().name}, {"isa", name_of(active_isa())}, {"threads", get_num_threads()}};
   if (!settings.json) {
     fmt::print("{}, {}, threads: {}\n", cpu_info().name, name_of(active_isa()), get_num_threads());
@@ -122,7 +122,7 @@ void run_workloads(std::vector<NamedWorkload> workloads, const BenchSettings& se
                cell(100 * share, "%"), fmt::format("{:.0e}", error), correct ? "" : "  MISMATCH");
     std::fflush(stdout);
   }
-  if (settings.json) fmt::print("{}\n", report.dump(2));
+  if (settings.json) print_json(report);
   if (mismatches > 0) fail_value("bench", mismatches, " results differ from the reference");
 }
 

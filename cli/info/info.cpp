@@ -1,18 +1,17 @@
 // tilewright info: the CPU, and its limits as measured now.
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "cli/commands.hpp"
+#include "cli/json.hpp"
 #include "limits/limits.hpp"
 #include "tilewright/runtime.hpp"
 
 namespace tilewright::cli {
 namespace {
 
-nlohmann::ordered_json measure_limits(int threads) {
+Json measure_limits(int threads) {
   set_num_threads(threads);
-  nlohmann::ordered_json limits{{"threads", threads}};
+  Json limits{{"threads", threads}};
   for (DType dtype : {DType::f32, DType::f64, DType::bf16, DType::i8}) {
     limits["peak_gops"][name_of(dtype)] = measure_peak(dtype) / 1e9;
   }
@@ -25,7 +24,7 @@ nlohmann::ordered_json measure_limits(int threads) {
   return limits;
 }
 
-void print_rates(const char* title, const nlohmann::ordered_json& rates) {
+void print_rates(const char* title, const Json& rates) {
   fmt::print("  {:<14}", title);
   for (const auto& rate : rates.items()) {
     fmt::print("  {} {:.1f}", rate.key(), rate.value().get<double>());
@@ -36,14 +35,14 @@ void print_rates(const char* title, const nlohmann::ordered_json& rates) {
 void show_info(bool as_json) {
   const CpuInfo& cpu = cpu_info();
   const int threads = get_num_threads();
-  nlohmann::ordered_json report{{"version", version()},         {"cpu", cpu.name},
-                                {"isa", name_of(active_isa())}, {"best_isa", name_of(cpu.best_isa)},
-                                {"cores", cpu.cores},           {"threads", threads},
-                                {"l1_bytes", cpu.l1_bytes},     {"l2_bytes", cpu.l2_bytes},
-                                {"l3_bytes", cpu.l3_bytes}};
+  Json report{{"version", version()},         {"cpu", cpu.name},
+              {"isa", name_of(active_isa())}, {"best_isa", name_of(cpu.best_isa)},
+              {"cores", cpu.cores},           {"threads", threads},
+              {"l1_bytes", cpu.l1_bytes},     {"l2_bytes", cpu.l2_bytes},
+              {"l3_bytes", cpu.l3_bytes}};
   report["limits"].push_back(measure_limits(1));
   if (threads > 1) report["limits"].push_back(measure_limits(threads));
-  if (as_json) return fmt::print("{}\n", report.dump(2));
+  if (as_json) return print_json(report);
 
   fmt::print("Tilewright {}\nCPU      {}, {} cores\n", version(), cpu.name, cpu.cores);
   fmt::print("Caches   L1 {} KiB, L2 {} KiB, L3 {} KiB\n", cpu.l1_bytes >> 10, cpu.l2_bytes >> 10,

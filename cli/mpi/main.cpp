@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
-#include <nlohmann/json.hpp>
 
 #include "cli/bench/workload.hpp"
+#include "cli/json.hpp"
 #include "cli/mpi/trials.hpp"
 #include "tilewright/mpi.hpp"
 
@@ -58,10 +58,10 @@ int run_bench(const Settings& settings, bool prints) {
   set_num_threads(settings.threads);
   int ranks = 0, mismatches = 0;
   MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  nlohmann::ordered_json report{{"cpu", cpu_info().name},
-                                {"isa", name_of(active_isa())},
-                                {"ranks", ranks},
-                                {"threads", settings.threads}};
+  Json report{{"cpu", cpu_info().name},
+              {"isa", name_of(active_isa())},
+              {"ranks", ranks},
+              {"threads", settings.threads}};
   const bool table = prints && !settings.json;
   if (table) {
     fmt::print("{}, {}, ranks: {}, threads in each: {}\n", cpu_info().name, name_of(active_isa()),
@@ -84,7 +84,7 @@ int run_bench(const Settings& settings, bool prints) {
                outcome.correct ? "" : "  MISMATCH");
     std::fflush(stdout);
   }
-  if (prints && settings.json) fmt::print("{}\n", report.dump(2));
+  if (prints && settings.json) print_json(report);
   return mismatches;
 }
 

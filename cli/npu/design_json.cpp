@@ -1,15 +1,14 @@
 // The stored form of a design. A change to it needs a new version, and a reader for the old ones.
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
 #include <set>
 
+#include "cli/json.hpp"
 #include "cli/npu/formats.hpp"
 
 namespace tilewright::cli {
 namespace {
 
-using DesignJson = nlohmann::ordered_json;
 using StepKind = npu::Step::Kind;
 
 constexpr const char* kDesignFormat = "tilewright-npu";
@@ -19,40 +18,38 @@ constexpr int kMaxJsonDepth = 32;
 constexpr const char* kStepNames[] = {"acquire", "release", "zero", "multiply", "repeat"};
 
 template <class Item>
-DesignJson json_array(const std::vector<Item>& items);
+Json json_array(const std::vector<Item>& items);
 
-DesignJson json_of(const npu::Tile& tile) { return {tile.column, tile.row}; }
-DesignJson json_of(const npu::Loop& loop) { return {loop.size, loop.stride}; }
-DesignJson json_of(const npu::Shape& shape) {
-  return {{"m", shape.m}, {"k", shape.k}, {"n", shape.n}};
-}
-DesignJson json_of(const npu::Link& link) { return {{"from", link.from}, {"to", link.to}}; }
-DesignJson json_of(const npu::Batch& batch) { return json_array(batch); }
+Json json_of(const npu::Tile& tile) { return {tile.column, tile.row}; }
+Json json_of(const npu::Loop& loop) { return {loop.size, loop.stride}; }
+Json json_of(const npu::Shape& shape) { return {{"m", shape.m}, {"k", shape.k}, {"n", shape.n}}; }
+Json json_of(const npu::Link& link) { return {{"from", link.from}, {"to", link.to}}; }
+Json json_of(const npu::Batch& batch) { return json_array(batch); }
 
-DesignJson json_of(const npu::Fifo& fifo) {
-  DesignJson json{{"name", fifo.name},
-                  {"producer", json_of(fifo.producer)},
-                  {"consumers", json_array(fifo.consumers)},
-                  {"depth", fifo.depth},
-                  {"dtype", name_of(fifo.dtype)},
-                  {"elements", fifo.elements}};
+Json json_of(const npu::Fifo& fifo) {
+  Json json{{"name", fifo.name},
+            {"producer", json_of(fifo.producer)},
+            {"consumers", json_array(fifo.consumers)},
+            {"depth", fifo.depth},
+            {"dtype", name_of(fifo.dtype)},
+            {"elements", fifo.elements}};
   if (!fifo.to_stream.empty()) json["to_stream"] = json_array(fifo.to_stream);
   return json;
 }
 
-DesignJson json_of(const npu::Step& step) {
-  DesignJson json{{"op", kStepNames[static_cast<int>(step.kind)]}};
+Json json_of(const npu::Step& step) {
+  Json json{{"op", kStepNames[static_cast<int>(step.kind)]}};
   if (step.kind != StepKind::repeat) json["fifos"] = step.fifos;
   if (step.kind != StepKind::zero && step.kind != StepKind::multiply) json["count"] = step.count;
   if (step.kind == StepKind::repeat) json["body"] = json_array(step.body);
   return json;
 }
 
-DesignJson json_of(const npu::Core& core) {
+Json json_of(const npu::Core& core) {
   return {{"tile", json_of(core.tile)}, {"program", json_array(core.program)}};
 }
 
-DesignJson json_of(const npu::Transfer& transfer) {
+Json json_of(const npu::Transfer& transfer) {
   return {{"fifo", transfer.fifo},
           {"buffer", transfer.buffer},
           {"offset", transfer.offset},
@@ -60,14 +57,14 @@ DesignJson json_of(const npu::Transfer& transfer) {
 }
 
 template <class Item>
-DesignJson json_array(const std::vector<Item>& items) {
-  DesignJson json = DesignJson::array();
+Json json_array(const std::vector<Item>& items) {
+  Json json = Json::array();
   for (const Item& item : items) json.push_back(json_of(item));
   return json;
 }
 
 // People edit these files, so each FIFO, step and transfer gets one line.
-std::string lay_out_json(const DesignJson& json, const std::string& indent) {
+std::string lay_out_json(const Json& json, const std::string& indent) {
   std::string flat = json.dump();
   if (flat.find('{', 1) == std::string::npos) return flat;
   const std::string inner = indent + "  ";
@@ -82,7 +79,7 @@ std::string lay_out_json(const DesignJson& json, const std::string& indent) {
 
 // A value, and where it stands in the file.
 struct JsonField {
-  const DesignJson& json;
+  const Json& json;
   std::string path;
 
   [[noreturn]] void refuse(const std::string& cause) const {
@@ -194,10 +191,10 @@ npu::Transfer read_transfer(const JsonField& field) {
           field["pattern"].list(read_pair<npu::Loop>)};
 }
 
-DesignJson parse_design_text(const std::string& text) {
-  using Event = DesignJson::parse_event_t;
+Json parse_design_text(const std::string& text) {
+  using Event = Json::parse_event_t;
   std::vector<std::set<std::string>> keys;
-  const auto watch = [&](int depth, Event event, const DesignJson& value) {
+  const auto watch = [&](int depth, Event event, const Json& value) {
     if (depth > kMaxJsonDepth) throw std::runtime_error("the JSON nests too deeply");
     if (event == Event::object_start) keys.emplace_back();
     if (event == Event::object_end) keys.pop_back();
@@ -207,8 +204,8 @@ DesignJson parse_design_text(const std::string& text) {
     return true;
   };
   try {
-    return DesignJson::parse(text, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  } catch (const DesignJson::exception& error) {
+    return Json::parse(text, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+  } catch (const Json::exception& error) {
     const std::string cause = error.what();
     throw std::runtime_error("not valid JSON in UTF-8:" + cause.substr(cause.find(']') + 1));
   }
@@ -217,17 +214,16 @@ DesignJson parse_design_text(const std::string& text) {
 }  // namespace
 
 std::string design_to_json(const npu::Design& design) {
-  const DesignJson json{
-      {"format", kDesignFormat},           {"version", kDesignVersion},
-      {"device", design.device},           {"shape", json_of(design.shape)},
-      {"padded", json_of(design.padded)},  {"tile", json_of(design.tile)},
-      {"fifos", json_array(design.fifos)}, {"links", json_array(design.links)},
-      {"cores", json_array(design.cores)}, {"sequence", json_array(design.sequence)}};
+  const Json json{{"format", kDesignFormat},           {"version", kDesignVersion},
+                  {"device", design.device},           {"shape", json_of(design.shape)},
+                  {"padded", json_of(design.padded)},  {"tile", json_of(design.tile)},
+                  {"fifos", json_array(design.fifos)}, {"links", json_array(design.links)},
+                  {"cores", json_array(design.cores)}, {"sequence", json_array(design.sequence)}};
   return lay_out_json(json, "") + "\n";
 }
 
 npu::Design design_from_json(const std::string& text) {
-  const DesignJson json = parse_design_text(text);
+  const Json json = parse_design_text(text);
   const JsonField root{json, ""};
   if (root["format"].text() != kDesignFormat) {
     root["format"].refuse(fmt::format("must be \"{}\"", kDesignFormat));

@@ -3,20 +3,18 @@
 
 #include <CLI/Validators.hpp>
 #include <chrono>
-#include <filesystem>
-#include <fstream>
-#include <nlohmann/json.hpp>
 
 #include "cli/commands.hpp"
+#include "cli/files.hpp"
+#include "cli/json.hpp"
 #include "cli/npu/formats.hpp"
 #include "reference/matmul.hpp"
 
 namespace tilewright::cli {
 namespace {
 
-using NpuFiles = std::map<std::filesystem::path, std::string>;
+using NpuFiles = std::map<Path, std::string>;
 
-constexpr std::uintmax_t kMaxDesignBytes = 16 << 20;
 constexpr std::pair<const char*, const char*> kNpuSources[] = {
 #include "npu_sources.inc"
 };
@@ -29,15 +27,11 @@ struct NpuArguments {
 };
 
 npu::Design load_npu_design(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw std::runtime_error("cannot read " + path);
-  std::string text(kMaxDesignBytes + 1, '\0');
-  text.resize(file.read(text.data(), std::ssize(text)).gcount());
+  const std::string text = read_text(path);
   try {
-    if (text.size() > kMaxDesignBytes) throw std::runtime_error("a design has at most 16 MiB");
     return design_from_json(text);
   } catch (const std::runtime_error& error) {
-    throw std::runtime_error(path + ": " + error.what());
+    Place{path}.fail(error.what());
   }
 }
 
@@ -65,7 +59,7 @@ class NpuJob {
                {"shape", sizes(design_.shape)},
                {"padded", sizes(design_.padded)},
                {"tile", sizes(design_.tile)},
-               {"problems", nlohmann::ordered_json::array()}};
+               {"problems", Json::array()}};
     if (const auto problems = npu::check(design_); !problems.empty()) refuse(problems);
 
     const npu::Estimate estimate = npu::estimate(design_);
@@ -116,7 +110,7 @@ class NpuJob {
 
   void emit() {
     run();
-    const std::filesystem::path folder = arguments_.folder;
+    const Path folder = arguments_.folder;
     const npu::Form form = arguments_.form == "iron"    ? npu::Form::iron
                            : arguments_.form == "tasks" ? npu::Form::tasks
                                                         : npu::Form::memcpy;
@@ -126,28 +120,22 @@ class NpuJob {
     files_[folder / "array.svg"] = draw_design(design_);
     for (const auto& [name, content] : kNpuSources) files_[folder / name] = content;
     summary_ += "Note      the vendor's tools have not built the emitted files\n";
-    std::filesystem::create_directories(folder);
   }
 
   void finish() {
     for (const auto& [path, content] : files_) {
-      std::ofstream file(path, std::ios::binary);
-      if (!(file << content).flush()) throw std::runtime_error("cannot write " + path.string());
+      write_text(path, content);
       report_["files"].push_back(path.string());
       summary_ += fmt::format("Wrote     {}\n", path.string());
     }
-    arguments_.json ? print_report() : fmt::print("{}", summary_);
+    arguments_.json ? print_json(report_) : fmt::print("{}", summary_);
   }
 
  private:
-  void print_report() const {
-    fmt::print("{}\n", report_.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
-  }
-
   [[noreturn]] void refuse(const std::vector<std::string>& problems) {
     report_["ok"] = false;
     report_["problems"] = problems;
-    if (arguments_.json) print_report();
+    if (arguments_.json) print_json(report_);
     std::string message = "npu: the design is refused";
     for (const std::string& problem : problems) message += "\n" + problem;
     throw std::runtime_error(message);
@@ -155,7 +143,7 @@ class NpuJob {
 
   const NpuArguments& arguments_;
   npu::Design design_;
-  nlohmann::ordered_json report_;
+  Json report_;
   std::string summary_;
   NpuFiles files_;
 };

@@ -3,7 +3,7 @@ find_library(CSV_LIBRARY csv REQUIRED)
 find_library(INIH_LIBRARY inih REQUIRED)
 
 target_sources(tilewright_cli PRIVATE
-  config.cpp files.cpp project.cpp reports.cpp systolic.cpp topology.cpp verify.cpp)
+  config.cpp project.cpp reports.cpp systolic.cpp topology.cpp verify.cpp)
 target_link_libraries(tilewright_cli PRIVATE ${CSV_LIBRARY} ${INIH_LIBRARY})
 tilewright_embed(tilewright_cli systolic_project ${PROJECT_SOURCE_DIR}/hw/systolic
   Makefile common/shape.hpp common/trial.hpp hls/build.tcl hls/mmult.cpp hls/mmult.hpp

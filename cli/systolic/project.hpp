@@ -2,13 +2,13 @@
 #pragma once
 
 #include <array>
-#include <nlohmann/json.hpp>
 
-#include "cli/systolic/files.hpp"
+#include "cli/files.hpp"
+#include "cli/json.hpp"
 
 namespace tilewright::systolic::cli {
 
-using Json = nlohmann::ordered_json;
+using namespace tilewright::cli;
 
 struct Design {
   int rows = 16, cols = 16;

@@ -35,7 +35,6 @@ std::string compute_report(const Topology& topology, const std::vector<Cost>& co
 
 std::string utilization_chart(const std::string& title, const Topology& topology,
                               const std::vector<Cost>& costs) {
-  using tilewright::cli::escape_xml;
   constexpr size_t kTop = 40, kPitch = 20, kFullBar = 400, kLetterWidth = 8;
   size_t left = 20;
   for (const std::string& name : topology.names) {

@@ -1,10 +1,12 @@
 // SCALE-Sim's input files, and reports on the networks that they describe.
 #pragma once
 
-#include "cli/systolic/files.hpp"
+#include "cli/files.hpp"
 #include "tilewright/systolic.hpp"
 
 namespace tilewright::systolic::cli {
+
+using namespace tilewright::cli;
 
 // In the order of Dataflow.
 inline constexpr const char* kDataflowNames[] = {"os", "ws", "is"};

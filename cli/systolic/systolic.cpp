@@ -23,10 +23,6 @@ struct Request {
   }
 };
 
-void print_json(const Json& report) {
-  fmt::print("{}\n", report.dump(2, ' ', false, Json::error_handler_t::replace));
-}
-
 Json json_of(const Design& design) {
   return {{"rows", design.rows},
           {"cols", design.cols},

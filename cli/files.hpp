@@ -7,7 +7,7 @@
 
 #include "tilewright/dtype.hpp"
 
-namespace tilewright::systolic::cli {
+namespace tilewright::cli {
 
 using Path = std::filesystem::path;
 
@@ -20,6 +20,8 @@ struct Place {
   Index count(const std::string& name, const std::string& text, Index limit) const;
 };
 
+// Of a file of at most 16 MiB.
+std::string read_text(const Path& file);
 // Takes any line ending, and drops a byte-order mark.
 std::vector<std::string> read_lines(const Path& file);
 void write_text(const Path& file, const std::string& text);
@@ -29,4 +31,4 @@ std::string simplified(const std::string& name);
 // Control characters as '?', so that a file cannot steer the terminal.
 std::string printable(std::string text);
 
-}  // namespace tilewright::systolic::cli
+}  // namespace tilewright::cli

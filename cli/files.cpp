@@ -1,4 +1,4 @@
-#include "cli/systolic/files.hpp"
+#include "cli/files.hpp"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 #include <cstring>
 #include <fstream>
 
-namespace tilewright::systolic::cli {
+namespace tilewright::cli {
 
 void Place::fail(const std::string& cause) const {
   const std::string where = line ? fmt::format("{}:{}", file.string(), line) : file.string();
@@ -26,21 +26,30 @@ Index Place::count(const std::string& name, const std::string& text, Index limit
   return static_cast<Index>(value);
 }
 
-std::vector<std::string> read_lines(const Path& file) {
-  constexpr Index kMaxBytes = 16 << 20;
+std::string read_text(const Path& file) {
+  constexpr size_t kMaxBytes = 16 << 20;
   std::ifstream stream(file, std::ios::binary);
   if (!stream) Place{file}.fail(std::strerror(errno));
   if (is_directory(file)) Place{file}.fail("this is a folder");
+  std::string text;
+  for (char block[4096]; stream.read(block, sizeof block).gcount() > 0;) {
+    text.append(block, stream.gcount());
+    if (text.size() > kMaxBytes) Place{file}.fail("the file is larger than 16 MiB");
+  }
+  return text;
+}
+
+std::vector<std::string> read_lines(const Path& file) {
   std::vector<std::string> lines(1);
-  Index bytes = 0;
-  for (char byte = 0, before = 0; stream.get(byte); before = byte) {
-    if (++bytes > kMaxBytes) Place{file}.fail("the file is larger than 16 MiB");
+  char before = 0;
+  for (const char byte : read_text(file)) {
     if (byte == 0) Place{file, lines.size()}.fail("this is not UTF-8 text");
     if (byte != '\r' && byte != '\n') {
       lines.back() += byte;
     } else if (byte == '\r' || before != '\r') {
       lines.emplace_back();
     }
+    before = byte;
   }
   if (lines[0].starts_with("\xEF\xBB\xBF")) lines[0].erase(0, 3);
   return lines;
@@ -67,4 +76,4 @@ std::string printable(std::string text) {
   return text;
 }
 
-}  // namespace tilewright::systolic::cli
+}  // namespace tilewright::cli
