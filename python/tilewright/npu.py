@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tilewright import _core
-from tilewright._arrays import Array, any_tensor
+from tilewright._arrays import Array, plain_values
 
 __all__ = ["Result", "matvec"]
 
@@ -24,6 +24,5 @@ def matvec(
 
     A design that does not fit the device raises ValueError.
     """
-    a, x = (value.detach().resolve_neg() if any_tensor(value) else value for value in (a, x))
     rows, columns = tile or (0, 0)
-    return Result(*_core.npu_matvec(a, x, device, cores, rows, columns))
+    return Result(*_core.npu_matvec(plain_values(a), plain_values(x), device, cores, rows, columns))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from tilewright import _core
-from tilewright._arrays import Array
+from tilewright._arrays import Array, plain_values
 
 __all__ = ["Simulation", "matmul"]
 
@@ -26,4 +26,4 @@ def matmul(a: Array, b: Array, *, rows: int = 16, cols: int = 16) -> Simulation:
 
     Both matrices are int8, int16 or int32. The output is int32, and its sums wrap.
     """
-    return Simulation(*_core.systolic_matmul(a, b, rows, cols))
+    return Simulation(*_core.systolic_matmul(plain_values(a), plain_values(b), rows, cols))

@@ -8,7 +8,7 @@ from torch.backends.cuda import flash_sdp_enabled, math_sdp_enabled
 
 from tilewright import _core
 from tilewright._attention import NativeArguments, Settings, as_starts
-from tilewright.torch import _attention_operator  # noqa: F401  (registers the operators)
+from tilewright.torch._attention_operator import EagerAttention
 from tilewright.torch._routing import Declined, overrides
 from tilewright.torch._tensors import (
     FLOAT_TYPES,
@@ -66,14 +66,18 @@ def tensor_attention(
             q, k, v, mask, seed, *starts, settings, bool(return_lse), False
         )
     else:
-        check_tensors("attention", q=q, k=k, v=v, attn_mask=mask)
-        offsets = [
-            x if x is None else torch.as_tensor(x, device="cpu") for x in (query_starts, key_starts)
-        ]
-        trains = needs_gradient(q, k, v, mask)
-        out, lse, _ = torch.ops.tilewright.attention(
-            q, k, v, mask, drawn, *offsets, *settings, trains
-        )
+        if key_starts is not None:
+            query_starts, key_starts = (
+                x if x is None else torch.as_tensor(x, device="cpu")
+                for x in (query_starts, key_starts)
+            )
+        tensors = q, k, v, mask, drawn, query_starts, key_starts
+        if can_skip_dispatcher(q, k, v, mask, but_for_autograd=True):
+            out, lse, _ = EagerAttention.apply(*tensors, settings)
+        else:
+            check_tensors("attention", q=q, k=k, v=v, attn_mask=mask)
+            trains = needs_gradient(q, k, v, mask)
+            out, lse, _ = torch.ops.tilewright.attention(*tensors, *settings, trains)
     return (out, lse) if return_lse else out
 
 

@@ -36,7 +36,7 @@ def _native_arguments(arguments: tuple[Any, ...]) -> NativeArguments:
 def _forward(*arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
     """Gives out, the log-sum-exp, and the statistics, which are empty unless the last is true."""
     native = _native_arguments(arguments[:-1])
-    out, lse, statistics = _core.attention(*native, wants_lse=True, wants_statistics=arguments[-1])
+    out, lse, statistics = _core.attention(*native, True, arguments[-1])
     return out, lse, lse.new_empty(0) if statistics is None else statistics
 
 
@@ -78,7 +78,7 @@ def _gradients(*arguments: Any) -> tuple[Tensor, ...]:
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor, Tensor]) -> None:
     out, _, statistics = output
     ctx.save_for_backward(*inputs[:_INPUT_COUNT], out, statistics)
-    ctx.settings = Settings(*inputs[_INPUT_COUNT:-1])
+    ctx.settings = inputs[_INPUT_COUNT:-1]
     ctx.mark_non_differentiable(statistics)
     ctx.set_materialize_grads(False)
 
@@ -133,7 +133,9 @@ def _backward(
     if grad_out is None:
         grad_out = torch.zeros_like(out)
     if torch.is_grad_enabled():
-        gradients = _differentiable_gradients(inputs, ctx.settings, wanted, grad_out, grad_lse)
+        gradients = _differentiable_gradients(
+            inputs, Settings(*ctx.settings), wanted, grad_out, grad_lse
+        )
     else:
         if statistics.ndim == 1:  # The caller did not know that gradients would be asked for.
             out, _, statistics = torch.ops.tilewright.attention(*inputs, *ctx.settings, True)
@@ -143,6 +145,20 @@ def _backward(
         gradients = list(compress(all_four, wanted))
     remaining = iter(gradients)
     return tuple(next(remaining) if is_wanted else None for is_wanted in ctx.needs_input_grad)
+
+
+class EagerAttention(torch.autograd.Function):
+    """The operator for calls that only autograd has to see. It costs a fifth as much."""
+
+    @staticmethod
+    def forward(ctx: Any, *arguments: Any) -> tuple[Tensor, Tensor, Tensor]:
+        """Takes the operator's tensors, and then its settings as one tuple."""
+        inputs = (*arguments[:-1], *arguments[-1], True)
+        output = _forward(*inputs)
+        _save(ctx, inputs, output)
+        return output
+
+    backward = staticmethod(_backward)  # type: ignore[assignment]
 
 
 _library.impl("attention", _forward, "CPU")

@@ -6,7 +6,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, is_grad_enabled
-from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
+from torch._C import (
+    _are_functorch_transforms_active,
+    _increment_version,
+    _is_tracing,
+    _len_torch_dispatch_stack,
+)
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 from torch.nn import functional
@@ -54,13 +59,14 @@ def is_compiling_to_run() -> bool:
     return compiler.is_dynamo_compiling() and not (compiler.is_exporting() or is_transformed())
 
 
-def can_skip_dispatcher(*tensors: Tensor | None) -> bool:
+def can_skip_dispatcher(*tensors: Tensor | None, but_for_autograd: bool = False) -> bool:
     """Whether nothing in PyTorch has to see a call on these tensors, which then costs less."""
     if is_compiling() or _len_torch_dispatch_stack() or is_transformed() or _is_tracing():
         return False
+    records = is_grad_enabled() and not but_for_autograd
     for t in tensors:
         if t is not None and (
-            type(t) not in _PLAIN_TYPES or t.is_neg() or (t.requires_grad and is_grad_enabled())
+            type(t) not in _PLAIN_TYPES or (records and t.requires_grad) or t.is_neg()
         ):
             return False
     return True
@@ -69,7 +75,7 @@ def can_skip_dispatcher(*tensors: Tensor | None) -> bool:
 def written(result: Any, out: Tensor | None) -> Any:
     """The result of a call that skipped the dispatcher. Autograd learns that `out` has changed."""
     if out is not None:
-        torch.autograd.graph.increment_version(out)
+        _increment_version((out,))
     return result
 
 
