@@ -91,9 +91,7 @@ Index depth_parts_for(const MatmulProblem& problem, Method method) {
   Index parts = 1;
   if (outputs <= 128 * 128 && problem.depth > 8 * (problem.rows + problem.cols))
     parts = problem.depth / 4096;
-  if (method == Method::streamed && problem.rows <= 6 &&
-      problem.cols * size_of(problem.operands.b.dtype) < kLongRowBytes &&
-      b_bytes(problem) > 4 * kCachedBytes) {
+  if (method == Method::streamed && problem.rows <= 6 && b_bytes(problem) > 4 * kCachedBytes) {
     parts = problem.depth / 256;
   }
   return static_cast<Index>(std::bit_floor<std::size_t>(std::clamp<Index>(parts, 1, 16)));

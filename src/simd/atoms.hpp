@@ -18,6 +18,8 @@ struct Instruction {
   static constexpr bool kOffsetB = false;
   /// Registers that `multiply_add` needs beyond its arguments.
   static constexpr int kTemporaries = 0;
+  /// In cycles, on recent cores, which start two of them in each.
+  static constexpr int kLatency = std::is_same_v<Operand, BFloat16> ? 6 : 4;
 };
 
 template <class T>
@@ -82,6 +84,26 @@ struct Int8Dot : Instruction<std::int32_t, std::int8_t> {
     return sum;
   }
 };
+
+/// Words from the neighbours in two lines of bf16, or four of int8, that lie `stride` apart.
+TW_INLINE Vec<float> interleave_lines(const BFloat16* first, Index stride) {
+  const auto order = iota<std::uint16_t>() / 2 + iota<std::uint16_t>() % 2 * 32;
+  const auto line = [=](int k) TW_INLINE_LAMBDA {
+    return _mm512_castsi256_si512(load_as<__m256i>(first + k * stride));
+  };
+  return as<Vec<float>>(_mm512_permutex2var_epi16(line(0), as<__m512i>(order), line(1)));
+}
+
+TW_INLINE Vec<std::int32_t> interleave_lines(const std::int8_t* first, Index stride) {
+  const auto line = [=](int k) TW_INLINE_LAMBDA { return load_as<__m128i>(first + k * stride); };
+  __m512i lines = _mm512_inserti32x4(_mm512_castsi128_si512(line(0)), line(1), 1);
+  lines = _mm512_inserti32x4(_mm512_inserti32x4(lines, line(2), 2), line(3), 3);
+  // A 4×4 transposition of words, and then of the bytes in each 128 bits.
+  const auto words = iota<std::int32_t>() % 4 * 4 + iota<std::int32_t>() / 4;
+  const auto bytes = iota<std::int32_t>() % 4 * 0x01010101 + 0x0c080400;
+  lines = _mm512_permutexvar_epi32(as<__m512i>(words), lines);
+  return as<Vec<std::int32_t>>(_mm512_shuffle_epi8(lines, as<__m512i>(bytes)));
+}
 #else
 using Bf16Dot = FloatFma<float>;
 using Int8Dot = Int16Dot;
@@ -131,6 +153,8 @@ struct Atom : InstructionType {
             _mm_unpacklo_epi8(_mm_loadu_si64(source), _mm_loadu_si64(source + k_stride));
         return as<Words>(_mm256_cvtepi8_epi16(pairs));
       }
+#elif defined(__AVX512BF16__)
+      if (depth >= kGroup && count >= kLanes<Sum>) return interleave_lines(source, k_stride);
 #endif
       constexpr int kBits = 8 * sizeof(Operand);
       using Word = Vec<std::uint32_t>;

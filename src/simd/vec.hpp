@@ -98,12 +98,15 @@ TW_INLINE Vec<T> splat(T value) {
   return repeat_lane<Vec<T>>(value, std::make_integer_sequence<int, kLanes<T>>());
 }
 
+template <class V, int... I>
+TW_INLINE V lane_numbers(std::integer_sequence<int, I...>) {
+  return V{static_cast<LaneOf<V>>(I)...};
+}
+
 /// 0, 1, 2, ...
 template <class T, int N = kLanes<T>>
 TW_INLINE Vec<T, N> iota() {
-  Vec<T, N> result{};
-  TW_UNROLL for (int lane = 0; lane < N; ++lane) result[lane] = static_cast<T>(lane);
-  return result;
+  return lane_numbers<Vec<T, N>>(std::make_integer_sequence<int, N>());
 }
 
 /// Copies fewer than 2·Piece bytes without a library call.

@@ -11,26 +11,27 @@ namespace {
 
 // Depths fix the order of sums, so they are constants and not taken from the caches. All of these
 // are empirical.
-constexpr Index kPackedSteps = 384, kDotDepthBytes = 4096;
-constexpr Index kPrepackedSteps = 384, kPrepackedStepsOfOneStrip = 1024, kFewStreams = 16,
-                kMostStreams = 128;
+constexpr Index kPackedSteps = 512, kDotDepthBytes = 32 << 10;
+constexpr Index kPrepackedSteps = 512, kPrepackedStepsOfOneStrip = 4096;
+constexpr Index kMostStreams = 128;
 
 // Enough rows to make packing B a percent of the work.
 constexpr Index kPackedRows = 1152;
 // Rows that are packed, multiplied and finished together, while they are in cache.
 constexpr Index kGroupRows = 48;
-// How far each of many streams is prefetched. Further ahead, they evict each other from L1.
-constexpr Index kLeadBytes = 256;
+// How far ahead each stream is prefetched. The more streams, the shorter, or they crowd L1.
+constexpr Index kLeadOfManyBytes = 256, kLeadOfFewBytes = 1024, kLeadOfOneBytes = 8192;
 
 /// Each row of a row-major B is a stream of its own, and the sums are reloaded after each block of
 /// them. Few streams suit the memory, and many suit the sums.
-Index rows_to_stream(const ProductShape& shape) {
+Index rows_to_stream(const ProductKernels& kernels, const ProductShape& shape) {
   if (!shape.b_is_cold) return kMostStreams;
-  const Index element = size_of(shape.input), row_bytes = shape.cols * element;
+  const Index row_bytes = shape.cols * size_of(shape.input);
   const Index short_rows = row_bytes <= kShortRowBytes ? (32 << 10) / row_bytes : 0;
-  const auto wanted =
-      static_cast<Index>(std::bit_floor<std::size_t>(greater(4 * shape.rows, short_rows)));
-  return std::clamp<Index>(wanted, element >= 4 ? kFewStreams / 2 : kFewStreams, kMostStreams);
+  const Index long_rows =
+      shape.rows > kernels.tile_rows ? (shape.rows > 16 ? 32 : 16) * kernels.group : kFewStreams;
+  const auto wanted = std::bit_floor<std::size_t>(greater(long_rows, short_rows));
+  return lesser(static_cast<Index>(wanted), kMostStreams);
 }
 
 }  // namespace
@@ -80,16 +81,23 @@ void BlockProduct::choose_blocks() {
     block_depth_ = even_block(depth, depth <= limit * 4 / 3 ? depth : limit, 4 * kernels.group);
     col_limit = l2_bytes / 2 / greater(block_depth_ * operand_bytes, 512);
   } else if (method_ == Method::dots) {
-    // One strip reads whole columns, in the longest runs. More need the columns to stay in L1.
-    block_depth_ = even_block(depth, (rows <= 3 ? 8 : 1) * kDotDepthBytes / operand_bytes, 64);
-    col_limit = rows <= 3 ? 4096 : 1024;
+    // One strip reads whole columns, in the longest runs. More need A to stay in L1.
+    const bool one_strip = rows <= kernels.dot_rows;
+    const Index bytes = one_strip ? kDotDepthBytes : greater(kDotDepthBytes / group_rows_, 2048);
+    block_depth_ = even_block(depth, bytes / operand_bytes, 64);
+    col_limit = one_strip ? 4096 : 1024;
   } else if (shape_.prepacked) {
     const Index steps = rows <= kernels.tile_rows ? kPrepackedStepsOfOneStrip : kPrepackedSteps;
     block_depth_ = even_block(depth, steps * kernels.group, kernels.group);
     col_limit = 1024;
   } else {
-    block_depth_ = lesser(round_up(greater(depth, 1), kernels.group), rows_to_stream(shape_));
+    block_depth_ =
+        lesser(round_up(greater(depth, 1), kernels.group), rows_to_stream(kernels, shape_));
     col_limit = l2_bytes / 4 / (group_rows_ * kernels.word_bytes);
+    // Strips that share B keep this block of it and the next in L2.
+    if (rows > kernels.tile_rows) {
+      col_limit = lesser(col_limit, l2_bytes / 16 / (block_depth_ * size_of(shape_.input)));
+    }
   }
   max_cols_ = even_block(cols, greater(col_limit & -panel, panel), panel);
 }
@@ -98,8 +106,10 @@ void BlockProduct::choose_blocks() {
 Panels BlockProduct::prepare_b(const Pass& pass) const {
   const ProductKernels& kernels = *products_;
   const Index steps = kernels.steps_for(pass.depth.size()), cols = pass.cols.size();
-  const Panels buffer{pass.b_buffer, kernels.panel_bytes(), steps * kernels.panel_bytes()};
+  Panels buffer{pass.b_buffer, kernels.panel_bytes(), steps * kernels.panel_bytes()};
   if (!shape_.prepacked) {
+    buffer.step_stride =
+        lesser(buffer.step_stride, kernels.vectors_for(cols) * kernels.vector_bytes());
     kernels.pack_panels(pass.b.at(pass.depth.begin, pass.cols.begin), pass.depth.size(), cols,
                         buffer);
     return buffer;
@@ -128,10 +138,11 @@ void BlockProduct::prepare_a(const Matrix& a, Index depth, std::byte* scratch,
     product.row_offsets = scratch + row_offsets_offset_;
     kernels.find_row_offsets(product.a, product.rows, product.steps, scratch + row_offsets_offset_);
   }
-  // With rows a page apart, prefetching would evict the very lines that are in use.
-  if (method_ == Method::packed && a.col_stride == 1 && rows_of(a).stride % 4096 != 0) {
-    product.upcoming = rows_of(a).from(in_place ? kernels.tile_rows : product.rows);
-    product.upcoming_step_bytes = kernels.group * size_of(a.dtype);
+  if (method_ == Method::packed && a.col_stride == 1) {
+    const Index step_bytes = kernels.group * size_of(a.dtype);
+    const Index lead_steps = in_place ? kLeadOfFewBytes / step_bytes : product.steps;
+    product.lookahead = {rows_of(a), step_bytes, lesser(lead_steps, product.steps),
+                         in_place ? 0 : product.rows};
   }
 }
 
@@ -149,15 +160,13 @@ void BlockProduct::multiply_streamed(const Pass& pass, TileProduct product) cons
     stream.b = {static_cast<std::byte*>(pass.b.data) + pass.cols.begin / panel * stride +
                     pass.depth.begin * panel * element,
                 step_bytes, stride};
-    stream.lead_bytes = product.rows <= 2                   ? kLeadBytes
-                        : product.rows <= kernels.tile_rows ? 4 * kLeadBytes
-                                                            : stride;
+    stream.lead_bytes = product.rows <= 2 ? kLeadOfManyBytes : kLeadOfOneBytes;
     stream.next_b_bytes = product.steps * step_bytes;
   } else if (pass.depth.size() % kernels.group == 0) {
     const Rows b = rows_of(pass.b.at(pass.depth.begin, pass.cols.begin));
     streamed_cols = pass.cols.size() / panel * panel;
     stream.b = {b.data, kernels.group * b.stride, panel * element};
-    stream.lead_bytes = kLeadBytes;
+    stream.lead_bytes = kLeadOfManyBytes;
     stream.b_row_stride = pass.b.row_stride;
     stream.next_b_bytes = pass.next_b_bytes;
   }
@@ -181,7 +190,7 @@ void BlockProduct::multiply_dots(const Pass& pass, const TileProduct& product) c
   dots.cols = pass.cols.size();
   dots.depth = pass.depth.size();
   dots.b_columns = pass.b.at(pass.depth.begin, pass.cols.begin).transposed();
-  dots.lead_bytes = shape_.b_is_cold ? kLeadBytes : 0;
+  dots.lead_bytes = shape_.b_is_cold ? product.rows > 2 ? 2 * kLeadOfFewBytes : kLeadOfFewBytes : 0;
   const Index next =
       pass.depth.end < shape_.depth ? dots.depth : dots.cols * pass.b.col_stride - pass.depth.begin;
   dots.next_b_bytes = next * size_of(shape_.input);
@@ -213,10 +222,7 @@ void BlockProduct::finish(const ProductOperands& operands, Rows sums, Range rows
 Index BlockProduct::band_rows(const ProductOperands& operands) const {
   const bool few_streams = method_ == Method::streamed && !shape_.prepacked && shape_.b_is_cold &&
                            block_depth_ <= kFewStreams;
-  const bool long_rows = shape_.cols * size_of(shape_.input) >= kLongRowBytes;
-  if (!few_streams || long_rows || operands.a.dtype != shape_.input ||
-      shape_.depth < 4 * block_depth_)
-    return 0;
+  if (!few_streams || operands.a.dtype != shape_.input || shape_.depth < 4 * block_depth_) return 0;
   return (shape_.depth / block_depth_ - 1) | 1;
 }
 

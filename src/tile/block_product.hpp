@@ -34,9 +34,6 @@ struct ProductShape {
   bool prepacked = false;  ///< Whether B is panels of its own type, `weight_panel_bytes` apart.
 };
 
-/// Rows of B from this size on are long streams by themselves, even when threads share them out.
-inline constexpr Index kLongRowBytes = 16 << 10;
-
 inline Index weight_panel_bytes(const ProductKernels& kernels, DType dtype, Index depth) {
   return kernels.steps_for(depth) * kernels.group * kernels.panel_cols() * size_of(dtype);
 }

@@ -56,6 +56,13 @@ struct Panels {
   Index step_stride = 0, panel_stride = 0;
 };
 
+/// The caller's own rows of A, which are prefetched `lead_steps` ahead: along each row, and then on
+/// into the next strip, or into the rows that lie `rows_later` further down.
+struct Lookahead {
+  Rows rows{};
+  Index step_bytes = 0, lead_steps = 0, rows_later = 0;
+};
+
 /// out = addend + a·b.
 struct TileProduct {
   Index rows = 0, vectors = 0, steps = 0;
@@ -64,10 +71,8 @@ struct TileProduct {
   Rows addend{};  ///< Optional. It may be `out`, or have a stride of 0.
   Rows out{};
   const void* row_offsets = nullptr;  ///< From `find_row_offsets`, where that exists.
-  /// Optional. As many rows that are read next, to prefetch at this many bytes a step.
-  Rows upcoming{};
-  Index upcoming_step_bytes = 0;
-  bool out_is_cold = false;  ///< Whether `addend` and `out` are worth prefetching.
+  Lookahead lookahead{};              ///< Optional.
+  bool out_is_cold = false;           ///< Whether `addend` and `out` are worth prefetching.
 };
 
 /// A product with few rows, which reads B once, straight from memory and in its input type.
@@ -75,6 +80,9 @@ struct ProductFromMemory : TileProduct {
   Index lead_bytes = 0;    ///< How far ahead to prefetch along each run of B.
   Index next_b_bytes = 0;  ///< Where the next call's B starts, relative to this one's.
 };
+
+/// The rows of a row-major B that one strip streams at a time.
+inline constexpr int kFewStreams = 8;
 
 /// Rows of B up to this length are too short to be streams of their own.
 inline constexpr Index kShortRowBytes = 1024;
@@ -98,6 +106,7 @@ struct ProductKernels {
   DType operand, sum;
   Index word_bytes, group;  ///< `group` is the operands in a word.
   Index lanes, tile_rows, tile_vectors;
+  Index dot_rows;  ///< The rows of the tallest tile in `multiply_dots`.
 
   /// Turns `rows`×`depth` elements into rows of words, zero-padded to whole vectors.
   void (*pack_rows)(const Matrix& source, Index rows, Index depth, Rows target);

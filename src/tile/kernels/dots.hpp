@@ -11,11 +11,15 @@ namespace tilewright::TW_ISA {
 template <int Height>
 inline constexpr int kDotWidth = Height == 1 ? 8 : 4;
 
+template <class Atom>
+inline constexpr int kTallestDots = (kVectorRegisters - 1 - Atom::kTemporaries) /
+                                    (kDotWidth<2> + 1);
+
 /// A run of tiles in one strip. The first has the columns `col`, `col + spacing`, and so on. The
 /// next starts right after it if `spacing` is 1, and else one column further.
 struct DotRun {
   Index row, col, spacing, tiles;
-  Prefetch fetch;
+  Index lead, pace;  ///< Prefetching starts `lead` bytes into each column, and advances by `pace`.
 };
 
 template <class V>
@@ -39,7 +43,7 @@ void multiply_dot_tiles(const DotProduct& product, const DotRun& run) {
   constexpr int kWidth = kDotWidth<Height>, kTogether = 16 / sizeof(Sum);
   constexpr int kVectorsPerLine = kCacheLineBytes / (Atom::kDepth * sizeof(Input));
   const Index depth = product.depth, cols = product.cols, stride = product.b_columns.row_stride;
-  const Index advance = run.spacing == 1 ? kWidth : 1, pace = run.fetch.pace;
+  const Index advance = run.spacing == 1 ? kWidth : 1, pace = run.pace;
   const Rows strip = product.a.from(run.row), out = product.out.from(run.row);
   const Rows addend = product.addend.from(run.row);
   const bool adds = product.addend.data != nullptr;
@@ -51,7 +55,7 @@ void multiply_dot_tiles(const DotProduct& product, const DotRun& run) {
     TW_UNROLL for (int c = 1; c < kWidth; ++c) {
       columns[c] = columns[c - 1] + (col + c * run.spacing < cols ? run.spacing * stride : 0);
     }
-    RowCursor a(strip);
+    RowCursor<Height> a(strip);
     Words sums[Height][kWidth] = {};
     const auto step = [&](Index k, Index count) TW_INLINE_LAMBDA {
       Words words[Height];
@@ -69,7 +73,7 @@ void multiply_dot_tiles(const DotProduct& product, const DotRun& run) {
     };
 
     Index k = 0;
-    for (Index ahead = run.fetch.start; k + kVectorsPerLine * Atom::kDepth <= depth;
+    for (Index ahead = run.lead; k + kVectorsPerLine * Atom::kDepth <= depth;
          k += kVectorsPerLine * Atom::kDepth, ahead += pace) {
       if (pace != 0) {
         TW_UNROLL for (int c = 0; c < kWidth; ++c) prefetch(columns[c], ahead);
@@ -104,7 +108,7 @@ void multiply_dot_tiles(const DotProduct& product, const DotRun& run) {
 
 template <class Atom>
 void multiply_dots(const DotProduct& product) {
-  constexpr int kTallest = (kVectorRegisters - 1 - Atom::kTemporaries) / (kDotWidth<2> + 1);
+  constexpr int kTallest = kTallestDots<Atom>;
   static constexpr auto kRuns =
       for_sizes<kTallest>([](auto height) { return &multiply_dot_tiles<Atom, height()>; });
   constexpr Index kInputBytes = sizeof(typename Atom::Input);
@@ -121,7 +125,7 @@ void multiply_dots(const DotProduct& product) {
       depth_bytes * (product.rows == 1 ? 2 : 1) >= kLongColumnBytes) {
     // Each column of the tile walks through a band of its own. Those are long sequential streams,
     // which is what keeps the memory busy.
-    kRuns[product.rows](product, {0, 0, band, band, {product.lead_bytes, kCacheLineBytes}});
+    kRuns[product.rows](product, {0, 0, band, band, product.lead_bytes, kCacheLineBytes});
     col = band * width_of(product.rows);
   }
   // A chunk of columns stays in L1 while the strips pass by it, and share the fetching of the next.
@@ -139,8 +143,7 @@ void multiply_dots(const DotProduct& product) {
       const Index height = strips.height(strip), count = lesser(chunk, cols - col);
       const Index tiles =
           height == 1 ? ceil_div(count, kDotWidth<1>) : ceil_div(count, kDotWidth<2>);
-      kRuns[height](product,
-                    {strips.first_row(strip), col, 1, tiles, {next + strip * share, pace}});
+      kRuns[height](product, {strips.first_row(strip), col, 1, tiles, next + strip * share, pace});
     }
   }
 }

@@ -21,12 +21,15 @@ template <class Mac, int Height, int Width, bool Cold>
 void multiply_tiles(const TileProduct& product, Range rows, Range panels) {
   using Words = typename Mac::Words;
   constexpr Index kWordBytes = sizeof(typename Mac::Sum);
-  constexpr int kUnroll = Height * Width >= kTileRows * kTileVectors * 2 / 3 ? 4 : 1;
+  constexpr int kUnroll =
+      Cold || Height > kTileRows || Height * Width >= kTileRows * kTileVectors * 2 / 3 ? 4 : 1;
   const Index steps = product.steps, b_stride = product.b.step_stride;
   const Index panel_stride = product.b.panel_stride;
   const std::byte* first_panel = product.b.data + panels.begin * panel_stride;
   Rows strip = product.a.from(rows.begin);
   Rows out = product.out.from(rows.begin, panels.begin * kPanelBytes);
+  const Lookahead lookahead = product.lookahead;
+  const Index steps_per_line = kCacheLineBytes >> __builtin_ctzll(lookahead.step_bytes | 64);
   const bool adds = product.addend.data != nullptr;
   Rows addend = adds ? product.addend.from(rows.begin, panels.begin * kPanelBytes) : out;
 
@@ -34,30 +37,19 @@ void multiply_tiles(const TileProduct& product, Range rows, Range panels) {
     const std::byte* panel = first_panel;
     for (Index offset = 0; offset < panels.size() * kPanelBytes;
          offset += kPanelBytes, panel += panel_stride) {
-      Rows ahead{strip.data, 0};
-      Index pace = 0;
-      if constexpr (Cold) {
-        if (product.out_is_cold) {
-          prefetch_tile<Height, Width>(out.from(0, offset));
-          if (addend.data != out.data) prefetch_tile<Height, Width>(addend.from(0, offset));
-        }
-        // Rows of A are too short for the hardware to prefetch, so the last tiles of a strip take
-        // turns to fetch two of the upcoming ones.
-        const Index turn = 2 * (panels.size() - 1 - offset / kPanelBytes);
-        if (product.upcoming.data != nullptr && turn < Height) {
-          ahead = product.upcoming.from(row + turn);
-          pace = kUnroll * product.upcoming_step_bytes;
-        }
+      if (Cold && product.out_is_cold) {
+        prefetch_tile<Height, Width>(out.from(0, offset));
+        if (addend.data != out.data) prefetch_tile<Height, Width>(addend.from(0, offset));
       }
       RegisterTile<Mac, Height, Width> tile(product, row);
-      RowCursor a(strip);
+      RowCursor<Height> a(strip);
       const std::byte* b = panel;
       const auto step = [&](Index a_offset) TW_INLINE_LAMBDA {
         Words words[Width];
         TW_UNROLL for (int v = 0; v < Width; ++v) words[v] = load_as<Words>(b + v * kVectorBytes);
         // Four lines a step from L2 are more than the hardware's prefetcher is known to keep up
         // with.
-        if constexpr (Cold && kPanelBytes > kCacheLineBytes)
+        if constexpr (Cold && Width * kVectorBytes > 2 * kCacheLineBytes)
           prefetch_tile<1, Width>({const_cast<std::byte*>(b) + 6 * kPanelBytes, 0});
         b += b_stride;
         asm("" : "+r"(b));
@@ -65,15 +57,24 @@ void multiply_tiles(const TileProduct& product, Range rows, Range panels) {
       };
 
       Index left = steps;
-      for (; kUnroll > 1 && left >= kUnroll; left -= kUnroll) {
-        if constexpr (Cold) {
-          prefetch_far(ahead.data);
-          prefetch_far(ahead.data, ahead.stride);
-          ahead.data += pace;
+      for (int leg = Cold ? 0 : 1; kUnroll > 1 && leg < 2; ++leg) {
+        // A strip's first tile prefetches further along its rows, and its last the later rows.
+        const Index end = leg == 0 ? lookahead.lead_steps : 0;
+        const bool fetches = Cold && lookahead.rows.data != nullptr &&
+                             offset == (leg == 0 ? 0 : (panels.size() - 1) * kPanelBytes);
+        RowCursor<Height> ahead(
+            leg == 0 ? lookahead.rows.from(row, end * lookahead.step_bytes)
+                     : lookahead.rows.from(row + greater(lookahead.rows_later, Height)));
+        for (Index fetch_at = fetches ? left : -1; left >= end + kUnroll; left -= kUnroll) {
+          if (Cold && left == fetch_at) {
+            TW_UNROLL for (int r = 0; r < Height; ++r) prefetch_far(ahead.row(r));
+            ahead.advance(kCacheLineBytes);
+            fetch_at -= steps_per_line;
+          }
+          TW_UNROLL for (int i = 0; i < kUnroll; ++i) step(i * kWordBytes);
+          a.advance(kUnroll * kWordBytes);
+          asm("" : "+r"(left));
         }
-        TW_UNROLL for (int i = 0; i < kUnroll; ++i) step(i * kWordBytes);
-        a.advance(kUnroll * kWordBytes);
-        asm("" : "+r"(left));
       }
       for (; left > 0; --left) {
         step(0);
@@ -98,33 +99,46 @@ inline constexpr auto kTileMultiplies = for_sizes<kTileRows>([](auto height) {
   return kTilesByWidth<Mac, height()>;
 });
 
-/// Multiplies the strips from `first` on by panels that are `width` vectors wide.
 template <class Mac>
-TW_INLINE void multiply_strips(const TileProduct& product, const Strips& strips, Index first,
-                               Index width, Range panels) {
+inline constexpr auto kColdTilesByWidth = for_sizes<kTileVectors>([](auto width) {
+  return &multiply_tiles < Mac, width() == 1 ? kNarrowTileRows<Mac> : kTileRows, width(), true > ;
+});
+
+/// Multiplies all rows by panels that are `width` vectors wide.
+template <class Mac>
+TW_INLINE void multiply_strips(const TileProduct& product, Index width, Range panels) {
   const bool cold =
-      width == kTileVectors && (product.out_is_cold || product.upcoming.data != nullptr);
+      panels.begin == 0 && (product.out_is_cold || product.lookahead.rows.data != nullptr);
+  Index first = 0;
+  if (width == 1) {
+    constexpr int kHeight = kNarrowTileRows<Mac>;
+    first = product.rows / kHeight * kHeight;
+    const auto tiles = cold ? kColdTilesByWidth<Mac>[1] : multiply_tiles<Mac, kHeight, 1, false>;
+    if (first > 0) tiles(product, {0, first}, panels);
+    if (first == product.rows) return;
+  }
   const auto run = [&](Index height, Range rows) TW_INLINE_LAMBDA {
     // Only the two tallest tiles make up large products.
-    if (cold && height == kTileRows)
-      return multiply_tiles<Mac, kTileRows, kTileVectors, true>(product, rows, panels);
-    if (cold && height == kTileRows - 1)
+    if (cold && height == kTileRows && width > 1) {
+      return kColdTilesByWidth<Mac>[width](product, rows, panels);
+    }
+    if (cold && height == kTileRows - 1 && width == kTileVectors) {
       return multiply_tiles<Mac, kTileRows - 1, kTileVectors, true>(product, rows, panels);
+    }
     kTileMultiplies<Mac>[height][width](product, rows, panels);
   };
-  const Index begin = strips.first_row(first),
-              split = strips.first_row(greater(first, strips.taller));
-  if (begin < split) run(strips.height(0), {begin, split});
+  const Strips strips = cut_into_strips<kTileRows>(product.rows - first);
+  const Index split = first + strips.first_row(strips.taller);
+  if (split > first) run(strips.height(0), {first, split});
   run(strips.low_height, {split, product.rows});
 }
 
 template <class Mac>
 void multiply(const TileProduct& product) {
   if (product.rows == 0) return;
-  const Strips strips = cut_into_strips<kTileRows>(product.rows);
   const Index panels = product.vectors / kTileVectors, last_width = product.vectors % kTileVectors;
-  if (panels > 0) multiply_strips<Mac>(product, strips, 0, kTileVectors, {0, panels});
-  if (last_width > 0) multiply_strips<Mac>(product, strips, 0, last_width, {panels, panels + 1});
+  if (panels > 0) multiply_strips<Mac>(product, kTileVectors, {0, panels});
+  if (last_width > 0) multiply_strips<Mac>(product, last_width, {panels, panels + 1});
 }
 
 /// The sum of a row of A times B's offset, negated: what cancels that offset.

@@ -21,6 +21,7 @@ constexpr ProductKernels kKernels = {
     .lanes = kLanes<typename Atom::Sum>,
     .tile_rows = kTileRows,
     .tile_vectors = kTileVectors,
+    .dot_rows = kTallestDots<Atom>,
     .pack_rows = pack_rows<Atom>,
     .pack_panels = pack_panels<Atom>,
     .pack_weights = pack_weights<Atom>,

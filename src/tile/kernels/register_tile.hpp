@@ -11,30 +11,40 @@ inline constexpr int kTileRows = 6;
 inline constexpr int kTileVectors = kVectorRegisters / 8;
 inline constexpr int kPanelBytes = kTileVectors * kVectorBytes;
 
-/// What a tile prefetches: `start` bytes from its B, then `pace` further for each step or line.
+/// A tile of one vector is taller, to have as many sums in flight as the instruction needs.
+template <class Mac>
+inline constexpr int kNarrowTileRows = Mac::kLatency * 2;
+
+/// What a tile prefetches: from `start`, then `pace` further for each step.
 struct Prefetch {
-  Index start, pace;
-  Index row_bytes = 0;  ///< Between the rows of one step, where a step has several.
+  const std::byte* start;
+  Index pace, gap;  ///< `gap` lies between the runs that one step prefetches from.
 };
 
-/// Walks up to six rows with two pointers and x86's scaled addressing.
+/// Walks rows with a pointer for every three, and x86's scaled addressing.
+template <int Height>
 class RowCursor {
  public:
-  TW_INLINE explicit RowCursor(Rows rows)
-      : upper_(rows.data), lower_(rows.data + 3 * rows.stride), stride_(rows.stride) {}
+  TW_INLINE explicit RowCursor(Rows rows) : stride_(rows.stride) {
+    TW_UNROLL for (int i = 0; i < kPointers; ++i) pointers_[i] = rows.data + 3 * i * stride_;
+  }
 
   TW_INLINE const std::byte* row(int index) const {
-    return (index < 3 ? upper_ : lower_) + index % 3 * stride_;
+    return pointers_[index / 3] + index % 3 * stride_;
   }
   TW_INLINE void advance(Index bytes) {
-    upper_ += bytes;
-    lower_ += bytes;
-    // Or the compiler keeps a pointer for each row, and runs out of registers.
-    asm("" : "+r"(upper_), "+r"(lower_), "+r"(stride_));
+    TW_UNROLL for (int i = 0; i < kPointers; ++i) {
+      const std::byte* pointer = pointers_[i] + bytes;
+      // Or the compiler keeps a pointer for each row, and runs out of registers.
+      asm("" : "+r"(pointer));
+      pointers_[i] = pointer;
+    }
+    asm("" : "+r"(stride_));
   }
 
  private:
-  const std::byte *upper_, *lower_;
+  static constexpr int kPointers = (Height + 2) / 3;
+  const std::byte* pointers_[kPointers];
   Index stride_;
 };
 
@@ -57,7 +67,7 @@ struct RegisterTile {
   }
 
   /// One step: the word at `a_offset` bytes into each row of A, times a row of B.
-  TW_INLINE void multiply_add(const RowCursor& a, Index a_offset, const Words (&b)[Width]) {
+  TW_INLINE void multiply_add(const RowCursor<Height>& a, Index a_offset, const Words (&b)[Width]) {
     TW_UNROLL for (int r = 0; r < Height; ++r) {
       const Words word = splat(load_as<Sum>(a.row(r) + a_offset));
       TW_UNROLL for (int v = 0; v < Width; ++v) {
