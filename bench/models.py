@@ -58,7 +58,7 @@ def bert(name: str) -> Workload:
 
 def vit(name: str) -> Workload:
     """Classifies 4 images."""
-    photo = Image.open(cbook.get_sample_data("grace_hopper.jpg"))
+    photo = Image.open(str(cbook.get_sample_data("grace_hopper.jpg", asfileobj=False)))
     processor = transformers.AutoImageProcessor.from_pretrained(name)
     inputs = processor([photo.rotate(90 * turns) for turns in range(4)], return_tensors="pt")
     model = _load(transformers.AutoModelForImageClassification, name)

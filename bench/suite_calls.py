@@ -46,7 +46,7 @@ def alternating(way: str) -> Contest:
     """Products of ours between softmaxes of PyTorch's, beside the same calls in two runs."""
     a, scores, turns = torch.randn(384, 384), torch.randn(768, 1024), 100
     operand, weights = a.numpy() if way == "arrays" else a, torch.empty_like(scores)
-    ours = partial(tw.matmul, operand, operand)
+    ours: Call = partial(tw.matmul, operand, operand)
     theirs: Call = partial(torch.softmax, scores, -1, out=weights)
 
     def run(calls: list[Call]) -> Any:
@@ -54,7 +54,7 @@ def alternating(way: str) -> Contest:
             result = call()
         return result
 
-    apart = {"in two runs": partial(run, turns * [theirs] + turns * [ours])}
+    apart: dict[str, Call] = {"in two runs": partial(run, turns * [theirs] + turns * [ours])}
     return Contest(partial(run, turns * [theirs, ours]), apart, lambda: a @ a, 1e-5)
 
 

@@ -143,10 +143,10 @@ Array output_array(std::string_view operation, std::string_view name, nb::handle
   return result;
 }
 
-Array new_array(std::string_view operation, const Array& like, const Layout& layout) {
+Array new_array(std::string_view operation, bool as_tensor, const Layout& layout) {
   check_layout(operation, "the result", layout);
   try {
-    return like.is_tensor ? new_tensor(operation, layout) : new_numpy(operation, layout);
+    return as_tensor ? new_tensor(operation, layout) : new_numpy(operation, layout);
   } catch (const nb::python_error& error) {
     // PyTorch's allocator raises RuntimeError.
     if (!error.matches(PyExc_MemoryError) && !error.matches(PyExc_RuntimeError)) throw;

@@ -51,8 +51,15 @@ inline std::optional<Array> optional_input_array(std::string_view operation, std
 /// Takes a writable array or a tensor, and never copies.
 Array output_array(std::string_view operation, std::string_view name, nb::handle object);
 
-/// An uninitialised array or tensor, whichever `like` is. The layout must have no gaps.
-Array new_array(std::string_view operation, const Array& like, const Layout& layout);
+/// An uninitialised array or tensor. The layout must have no gaps.
+Array new_array(std::string_view operation, bool as_tensor, const Layout& layout);
+
+/// `out`, or if that is None a new array of the kind of `like`.
+inline Array result_array(std::string_view operation, nb::handle out, const Array& like,
+                          const Layout& layout) {
+  return out.is_none() ? new_array(operation, like.is_tensor, layout)
+                       : output_array(operation, "out", out);
+}
 
 /// Takes a `torch.dtype`, or whatever `numpy.dtype` takes.
 DType dtype_from(std::string_view operation, nb::handle object);

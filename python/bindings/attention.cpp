@@ -54,7 +54,7 @@ struct AttentionCall {
   }
 
   std::optional<Array> new_if(bool wanted, const Layout& layout) const {
-    return wanted ? std::optional(new_array(kAttention, q, layout)) : std::nullopt;
+    return wanted ? std::optional(new_array(kAttention, q.is_tensor, layout)) : std::nullopt;
   }
 
   Array q, k, v;
@@ -101,7 +101,7 @@ nb::tuple attention_forward(nb::handle q, nb::handle k, nb::handle v, nb::handle
                             bool wants_lse, bool wants_statistics) {
   const AttentionCall call(q, k, v, mask, seed, query_starts, key_starts, settings);
   const auto forward = plan_forward(call, wants_lse, wants_statistics);
-  const Array out = new_array(kAttention, call.q, forward->result.out);
+  const Array out = new_array(kAttention, call.q.is_tensor, forward->result.out);
   const auto lse = call.new_if(wants_lse, forward->result.lse),
              statistics = call.new_if(wants_statistics, forward->result.statistics);
   {

@@ -59,7 +59,7 @@ Array limb_array(std::string_view name, nb::handle object) {
   check_limb_array(name, array);
   if (!has_gaps(array)) return array;
   check_available_memory(bigint::kOperation, array.shape[0] * kLimbBytes);
-  Array copy = new_array(bigint::kOperation, array, {DType::u64, array.shape});
+  Array copy = new_array(bigint::kOperation, array.is_tensor, {DType::u64, array.shape});
   for (Index i = 0; i < array.shape[0]; ++i) {
     static_cast<Limb*>(copy.data)[i] = static_cast<const Limb*>(array.data)[i * array.strides[0]];
   }
@@ -70,8 +70,7 @@ nb::object multiply_limb_arrays(nb::handle a_object, nb::handle b_object, nb::ha
   const Array a = limb_array("a", a_object);
   const Array b = a_object.is(b_object) ? a : limb_array("b", b_object);
   const Dims shape{a.shape[0] + b.shape[0]};
-  const Array out = out_object.is_none() ? new_array(bigint::kOperation, a, {DType::u64, shape})
-                                         : output_array(bigint::kOperation, "out", out_object);
+  const Array out = result_array(bigint::kOperation, out_object, a, {DType::u64, shape});
   check_limb_array("out", out);
   check_output_layout(bigint::kOperation, "out", out, shape);
   if (has_gaps(out)) fail_value(bigint::kOperation, "out must be contiguous");

@@ -58,12 +58,11 @@ ConvOptions conv_options(const nb::tuple& settings) {
 /// `out`, or a new array. That is stored like `x`, unless `channels_last` says how.
 Array conv_output(const Array& x, Layout layout, nb::handle out,
                   std::optional<bool> channels_last) {
-  if (!out.is_none()) return output_array(kConvName, "out", out);
   if (channels_last && layout.rank() == 4) {
     layout = *channels_last ? channels_last_layout(layout.dtype, layout.shape)
                             : Layout(layout.dtype, layout.shape);
   }
-  return new_array(kConvName, x, layout);
+  return result_array(kConvName, out, x, layout);
 }
 
 nb::object convolve_objects(nb::handle x_object, nb::handle w_object, nb::handle bias_object,
@@ -111,10 +110,8 @@ nb::object run_conv_layer(const Conv2d& layer, nb::handle x_object, nb::handle r
 
 /// Copies of the filters and the bias, which a layer stores without gaps.
 nb::tuple conv_parameters(const Conv2d& layer, bool as_tensors) {
-  Array like;
-  like.is_tensor = as_tensors;
   const auto copy = [&](const View& view) {
-    const Array array = new_array(kConvName, like, view);
+    const Array array = new_array(kConvName, as_tensors, view);
     std::copy_n(static_cast<const std::byte*>(view.data), view.size() * size_of(view.dtype),
                 static_cast<std::byte*>(array.data));
     return array.owner;

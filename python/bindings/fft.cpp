@@ -27,24 +27,18 @@ FftNorm norm_from(nb::handle norm) {
   return nb::try_cast(norm, name) ? parse_fft_norm(name) : parse_fft_norm(nb::repr(norm).c_str());
 }
 
-Array fft_result(std::string_view operation, nb::handle out, const Array& like,
-                 const Layout& layout) {
-  return out.is_none() ? new_array(operation, like, layout) : output_array(operation, "out", out);
-}
-
 nb::object fft_of(nb::handle x, nb::handle out, int kind, bool inverse, const nb::tuple& lengths,
                   const nb::tuple& axes, nb::handle norm, int workers, int type,
                   std::optional<bool> orthogonalize) {
-  const FftOptions options{
-      .kind = static_cast<FftKind>(kind),
-      .inverse = inverse,
-      .norm = norm_from(norm),
-      .axes = dims_from_tuple(axes),
-      .lengths = dims_from_tuple(lengths),
-      .type = type,
-      .orthogonalize = orthogonalize};
+  const FftOptions options{.kind = static_cast<FftKind>(kind),
+                           .inverse = inverse,
+                           .norm = norm_from(norm),
+                           .axes = dims_from_tuple(axes),
+                           .lengths = dims_from_tuple(lengths),
+                           .type = type,
+                           .orthogonalize = orthogonalize};
   const Array input = input_array("fft", "x", x);
-  const Array output = fft_result("fft", out, input, fft_output_layout(input, options));
+  const Array output = result_array("fft", out, input, fft_output_layout(input, options));
   {
     const NativeCall call("fft", input, output);
     std::optional<ExecutorScope> chosen_threads;
@@ -65,7 +59,7 @@ nb::object fft_convolve_of(nb::handle in1, nb::handle in2, nb::handle out,
   const Array a = input_array(kName, "in1", in1), b = input_array(kName, "in2", in2);
   const ConvolveMode mode = parse_convolve_mode(mode_name);
   const Dims axes = dims_from_tuple(axis_list);
-  const Array output = fft_result(kName, out, a, fft_convolve_layout(a, b, mode, axes));
+  const Array output = result_array(kName, out, a, fft_convolve_layout(a, b, mode, axes));
   {
     const NativeCall call(kName, a, b, output);
     fft_convolve(a, b, output, mode, axes);

@@ -14,7 +14,7 @@ Array product_output(const Array& a, const Layout& b, nb::handle out, nb::handle
   if (out.is_none()) {
     Layout layout = matmul_result(a, b);
     if (!out_dtype.is_none()) layout.dtype = dtype_from(kMatmulName, out_dtype);
-    return new_array(kMatmulName, a, layout);
+    return new_array(kMatmulName, a.is_tensor, layout);
   }
   Array result = output_array(kMatmulName, "out", out);
   if (!out_dtype.is_none() && dtype_from(kMatmulName, out_dtype) != result.dtype) {
@@ -57,10 +57,8 @@ void pack_object(PackedMatrix* self, nb::handle b_object) {
   new (self) PackedMatrix(b);
 }
 
-nb::object unpack_like(const PackedMatrix& packed, bool as_tensor) {
-  Array like;
-  like.is_tensor = as_tensor;
-  const Array result = new_array("unpack", like, {packed.dtype(), packed.shape()});
+nb::object unpack_object(const PackedMatrix& packed, bool as_tensor) {
+  const Array result = new_array("unpack", as_tensor, {packed.dtype(), packed.shape()});
   packed.unpack(result);
   return result.owner;
 }
@@ -74,7 +72,7 @@ void bind_matmul(nb::module_& module) {
                    [](const PackedMatrix& b) { return nb::make_tuple(b.shape()[0], b.shape()[1]); })
       .def_prop_ro("dtype", [](const PackedMatrix& b) { return name_of(b.dtype()); })
       .def_prop_ro("nbytes", &PackedMatrix::bytes)
-      .def("_unpack", &unpack_like);
+      .def("_unpack", &unpack_object);
   module.def("matmul", &matmul_objects, nb::arg("a").none(), nb::arg("b").none(),
              optional_argument("bias"), optional_argument("out"), optional_argument("out_dtype"),
              nb::arg("alpha") = 1.0, nb::arg("beta") = 0.0, optional_argument("activation"));

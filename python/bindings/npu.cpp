@@ -19,7 +19,7 @@ nb::tuple emulate_matvec(nb::handle a_object, nb::handle x_object, const std::st
     fail_value(kName, "a must be M×K and x of length K, but they are ", a.shape, " and ", x.shape);
   }
   const npu::Design design = npu::plan({a.shape[0], a.shape[1]}, {device, cores, {tile_m, tile_k}});
-  const Array y = new_array(kName, a, {DType::f32, {a.shape[0]}});
+  const Array y = new_array(kName, a.is_tensor, {DType::f32, {a.shape[0]}});
   npu::Estimate estimate;
   {
     const NativeCall call(a);

@@ -8,7 +8,7 @@ namespace {
 nb::tuple simulate_systolic(nb::handle a_object, nb::handle b_object, Index rows, Index cols) {
   constexpr std::string_view kName = "systolic.matmul";
   const Array a = input_array(kName, "a", a_object), b = input_array(kName, "b", b_object);
-  const Array out = new_array(kName, a, systolic::matmul_result(a, b));
+  const Array out = new_array(kName, a.is_tensor, systolic::matmul_result(a, b));
   systolic::Simulation run;
   {
     const NativeCall call(a);

@@ -60,8 +60,8 @@ def attention(
     softcap: float | None = None,
     seed: int | None = None,
     backend: Literal["auto", "flash", "math"] = "auto",
-    query_starts: Sequence[int] | Array | None = None,
-    key_starts: Sequence[int] | Array | None = None,
+    query_starts: Array | None = None,
+    key_starts: Array | None = None,
     return_lse: bool = False,
     explain: bool = False,
 ) -> Any:

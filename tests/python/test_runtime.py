@@ -25,6 +25,15 @@ def test_import_leaves_torch_alone():
     assert run_python(code).stdout == "False\n"
 
 
+def test_the_first_call_on_tensors_may_be_a_compiled_one():
+    code = """
+import torch, tilewright as tw
+square = torch.compile(lambda x: tw.matmul(x, x), backend="eager", fullgraph=True)
+print(square(torch.ones(3)).item())
+"""
+    assert run_python(code).stdout == "3.0\n"
+
+
 @pytest.mark.parametrize(
     ("variables", "expected"),
     [

@@ -14,6 +14,7 @@ from tilewright.torch._tensors import (
     FLOAT_TYPES,
     can_skip_dispatcher,
     check_tensors,
+    constant_when_compiled,
     is_plain,
     is_transformed,
     needs_gradient,
@@ -23,7 +24,7 @@ from tilewright.torch._tensors import (
 _OWN_SETTINGS = tuple(Settings()[4:])
 
 
-@torch.compiler.assume_constant_result
+@constant_when_compiled
 def _allowed_backend() -> str | None:
     """What `torch.nn.attention.sdpa_kernel` leaves open. Its switches are global, not CUDA's."""
     flash, math = flash_sdp_enabled(), math_sdp_enabled()

@@ -158,7 +158,7 @@ class EagerAttention(torch.autograd.Function):
         _save(ctx, inputs, output)
         return output
 
-    backward = staticmethod(_backward)  # type: ignore[assignment]
+    backward = staticmethod(_backward)
 
 
 _library.impl("attention", _forward, "CPU")

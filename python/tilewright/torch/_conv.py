@@ -15,7 +15,6 @@ from tilewright.torch._tensors import (
     activate,
     can_skip_dispatcher,
     check_tensors,
-    needs_gradient,
     written,
 )
 
@@ -96,8 +95,6 @@ def _in_operators(
 ) -> Tensor:
     """The convolution as a chain of operators, which autograd and the compiler can follow."""
     check_tensors("conv2d", x=x, w=w, bias=bias, residual=residual, out=out)
-    if out is not None and needs_gradient(x, w, bias, residual, out):
-        raise ValueError("conv2d: out= cannot be used on tensors that require gradients")
     if not torch.compiler.is_compiling():
         _core.check_conv_settings(settings)  # Refuses unknown names, and what is not a pair.
     if not 3 <= x.ndim <= 5 or w.ndim != 4:
@@ -172,8 +169,8 @@ def _convolution(
         raise TypeError
     if x.ndim == w.ndim == 3:
         # A signal is an image of one row. PyTorch's result is always contiguous.
-        settings = ((1, *stride), (0, *padding), (1, *dilation), groups, None, "auto")
-        rows = _core.conv2d(x.unsqueeze(2), w.unsqueeze(2), bias, settings, None, None, False)
+        along_rows = ((1, *stride), (0, *padding), (1, *dilation), groups, None, "auto")
+        rows = _core.conv2d(x.unsqueeze(2), w.unsqueeze(2), bias, along_rows, None, None, False)
         return rows.squeeze(2)
     if x.ndim != 4:
         raise ValueError

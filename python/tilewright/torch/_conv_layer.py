@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from tilewright import _core
 from tilewright.torch._conv import CONV_TYPES, is_channels_last
-from tilewright.torch._tensors import activate, can_skip_dispatcher, tensor_of
+from tilewright.torch._derived import Derived, has_plain_weight, tensor_of
+from tilewright.torch._tensors import activate, can_skip_dispatcher
 
 # Training changes the running statistics without changing their versions, but it counts batches.
 _NORM_TENSORS = ("running_mean", "running_var", "weight", "bias", "num_batches_tracked")
@@ -26,14 +27,10 @@ def _fold(
 
 
 class PreparedConv2d(nn.Conv2d):
-    """A convolution for inference, which can take over the steps that follow it.
-
-    It keeps its parameters, and prepares the filters again when they or the batch norm's are
-    loaded, converted or changed in place. A write through `.data` goes unnoticed.
-    """
+    """A convolution for inference, which can take over the steps that follow it."""
 
     gives_channels_last = False
-    _prepared: dict[tuple[nn.Module | None, str | None], tuple[object, object, _core.Conv2d]]
+    _prepared: Derived
 
     def forward(self, input: Tensor) -> Tensor:
         return self.fused(input, None, None, None)
@@ -73,32 +70,24 @@ class PreparedConv2d(nn.Conv2d):
     def _layer(
         self, norm: nn.BatchNorm2d | None, activation: str | None, tensors: list[Any]
     ) -> _core.Conv2d:
-        present = [t for t in tensors if t is not None]
-        state: list[object] = [(t.data_ptr(), t._version, t.dtype) for t in present]
-        state += self.stride, self.padding, self.dilation, None if norm is None else norm.eps
-        known = self._prepared.get((norm, activation))
-        if known is None or known[0] != state:
+        settings = self.stride, self.padding, self.dilation, self.groups, activation, "auto"
+
+        def prepare() -> _core.Conv2d:
             weight, bias, *norm_tensors = tensors
             if norm is not None:
                 weight, bias = _fold(weight, bias, norm_tensors, norm.eps)
-            geometry = self.stride, self.padding, self.dilation, self.groups
-            layer = _core.Conv2d(weight, bias, (*geometry, activation, "auto"))
-            # Holding the storages keeps later parameters from reusing their addresses.
-            known = state, [t.untyped_storage() for t in present], layer
-            self._prepared[norm, activation] = known
-        return known[2]
+            return _core.Conv2d(weight, bias, settings)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_prepared": {}}
+        eps = None if norm is None else norm.eps
+        return self._prepared.get(prepare, tensors, (settings, eps), key=(norm, activation))
 
 
 def prepare_conv(module: nn.Module) -> nn.Module | None:
     """The prepared form of `nn.Conv2d`. Subclasses may differ."""
     if type(module) is not nn.Conv2d or module.padding_mode != "zeros":
         return None
-    weight = module.weight
-    if type(weight) is not nn.Parameter or not weight.is_cpu or weight.dtype not in CONV_TYPES:
+    if not has_plain_weight(module, CONV_TYPES):
         return None
     prepared = PreparedConv2d.__new__(PreparedConv2d)
-    vars(prepared).update(vars(module), _prepared={})
+    vars(prepared).update(vars(module), _prepared=Derived())
     return prepared

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from tilewright import _core
 from tilewright._arrays import plain_values
+from tilewright.torch._derived import Derived, has_plain_weight, tensor_of
 from tilewright.torch._matmul import tensor_matmul
 from tilewright.torch._tensors import (
     FLOAT_TYPES,
@@ -14,16 +15,11 @@ from tilewright.torch._tensors import (
     can_skip_dispatcher,
     is_compiling_to_run,
     is_plain,
-    tensor_of,
 )
 
 
 class PackedLinear(nn.Module):
-    """A linear layer for inference.
-
-    It keeps the layer's parameters, which other modules and `state_dict()` read, and packs again
-    when they are loaded, converted or changed in place. A write through `.data` goes unnoticed.
-    """
+    """A linear layer for inference. It keeps the parameters, for other modules and `state_dict`."""
 
     def __init__(self, layer: Any, *, weight_is_k_by_n: bool) -> None:
         super().__init__()
@@ -32,36 +28,30 @@ class PackedLinear(nn.Module):
         self.register_parameter("bias", layer.bias)
         self._weight_is_k_by_n = weight_is_k_by_n
         self.in_features, self.out_features = self._right_operand().shape
-        self._packed: tuple[object, _core.PackedMatrix] | None = None
-        self._current_pack(self.weight)
+        self._packed = Derived()
+        self._packed.get(self._pack, [self.weight])
 
     def _right_operand(self) -> Tensor:
         return self.weight if self._weight_is_k_by_n else self.weight.t()
 
-    def _current_pack(self, weight: Tensor) -> _core.PackedMatrix:
-        state = (weight.data_ptr(), weight._version, weight.dtype)
-        if self._packed is None or self._packed[0] != state:
-            # Holding the storage keeps a later weight from reusing its address.
-            self._source = weight.untyped_storage()
-            self._packed = state, _core.PackedMatrix(plain_values(self._right_operand()))
-        return self._packed[1]
+    def _pack(self) -> _core.PackedMatrix:
+        return _core.PackedMatrix(plain_values(self._right_operand()))
 
-    def forward(self, input: Tensor) -> Tensor:
+    def forward(self, input: Tensor) -> Any:
         return self._apply_to(input, None)
 
-    def fused(self, x: Tensor, activation: str | None) -> Tensor:
+    def fused(self, x: Tensor, activation: str | None) -> Any:
         """Return `activation(self(x))`."""
         if self._forward_hooks or self._forward_pre_hooks:
             return activate(self(x), activation)
         return self._apply_to(x, activation)
 
-    def _apply_to(self, x: Tensor, activation: str | None) -> Tensor:
+    def _apply_to(self, x: Tensor, activation: str | None) -> Any:
         weight, bias = tensor_of(self, "weight"), tensor_of(self, "bias")
-        result: Tensor
         if x.is_cpu and x.dtype == weight.dtype and not torch.is_autocast_enabled("cpu"):
             if can_skip_dispatcher(x, weight, bias):
                 try:
-                    packed = self._current_pack(weight)
+                    packed = self._packed.get(self._pack, (weight,))
                     result = _core.matmul(x, packed, bias, None, None, 1.0, 0.0, activation)
                     return result
                 except (TypeError, ValueError, RuntimeError):
@@ -74,9 +64,6 @@ class PackedLinear(nn.Module):
                 return result
         return activate(nn.functional.linear(x, self._right_operand().t(), bias), activation)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_packed": None, "_source": None}
-
     def extra_repr(self) -> str:
         return f"in_features={self.in_features}, out_features={self.out_features}"
 
@@ -85,9 +72,6 @@ def pack_linear(module: nn.Module) -> nn.Module | None:
     """The packed form of `nn.Linear` or of transformers' `Conv1D`. Subclasses may differ."""
     kind = type(module)
     is_conv1d = kind.__name__ == "Conv1D" and kind.__module__.startswith("transformers.")
-    if kind is not nn.Linear and not is_conv1d:
-        return None
-    weight = module.weight
-    if type(weight) is not nn.Parameter or not weight.is_cpu or weight.dtype not in FLOAT_TYPES:
+    if not ((kind is nn.Linear or is_conv1d) and has_plain_weight(module, FLOAT_TYPES)):
         return None
     return PackedLinear(module, weight_is_k_by_n=is_conv1d)

@@ -124,8 +124,6 @@ def tensor_matmul(
         return written(_core.matmul(a, b, bias, out, out_dtype, alpha, beta, activation), out)
 
     check_tensors("matmul", a=a, b=plain_b, bias=bias, out=out)
-    if out is not None and needs_gradient(a, plain_b, bias, out):
-        raise ValueError("matmul: out= cannot be used on tensors that require gradients")
     if out is None and beta != 0:
         raise ValueError("matmul: beta needs out")
     if out is not None:

@@ -19,6 +19,8 @@ _SYNONYMS = {
     "true_divide": "div",
     "divide": "div",
 }
+_MUTATING = {"setitem", "iadd", "isub", "imul", "itruediv", "ifloordiv", "imod", "ipow"}
+_MUTATING |= {"iand", "ior", "ixor", "ilshift", "irshift"}
 _CASTS = {"to", "type", "type_as", "float", "double", "half", "bfloat16", "contiguous"}
 
 # A filled score this low has no weight beside any score that is not filled.
@@ -63,7 +65,7 @@ def name_of(node: Node) -> str:
 
 def _mutates(node: Node) -> bool:
     name = _raw_name(node)
-    in_place = name.endswith("_") or name in ("setitem", "iadd", "isub", "imul", "itruediv")
+    in_place = name.strip("_") in _MUTATING or (name.endswith("_") and not name.startswith("__"))
     return in_place or "out" in node.kwargs or node.op == "call_module"
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, is_grad_enabled
@@ -15,6 +15,8 @@ from torch._C import (
 from torch.autograd import forward_ad
 from torch.compiler import is_compiling
 from torch.nn import functional
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 FLOAT_TYPES = frozenset({torch.float32, torch.float64, torch.bfloat16, torch.float16})
 
@@ -33,13 +35,6 @@ def activate(x: Tensor, activation: str | None) -> Tensor:
     return x if activation is None else _ACTIVATIONS[activation](x)
 
 
-def tensor_of(module: torch.nn.Module, name: str) -> Any:
-    """A parameter or a buffer. As an attribute it would cost as much as a small product."""
-    if name in module._parameters:
-        return module._parameters[name]
-    return module._buffers[name] if name in module._buffers else getattr(module, name)
-
-
 def is_plain(tensor: Tensor) -> bool:
     return type(tensor) in _PLAIN_TYPES
 
@@ -53,10 +48,21 @@ def is_transformed() -> bool:
     return _are_functorch_transforms_active() or forward_ad._current_level >= 0
 
 
+def constant_when_compiled(function: Function) -> Function:
+    """`torch.compiler.assume_constant_result`, without the seconds that its import takes."""
+    vars(function)["_dynamo_marked_constant"] = True
+    return function
+
+
+@constant_when_compiled
+def _is_exporting() -> bool:
+    # Traced directly, this is always true in PyTorch 2.10.
+    return torch.compiler.is_exporting()
+
+
 def is_compiling_to_run() -> bool:
     """Whether a graph is traced for this process, and not for export or under a transform."""
-    compiler = torch.compiler
-    return compiler.is_dynamo_compiling() and not (compiler.is_exporting() or is_transformed())
+    return torch.compiler.is_dynamo_compiling() and not (_is_exporting() or is_transformed())
 
 
 def can_skip_dispatcher(*tensors: Tensor | None, but_for_autograd: bool = False) -> bool:
@@ -72,15 +78,15 @@ def can_skip_dispatcher(*tensors: Tensor | None, but_for_autograd: bool = False)
     return True
 
 
-def written(result: Any, out: Tensor | None) -> Any:
+def written(result: Tensor, out: Tensor | None) -> Tensor:
     """The result of a call that skipped the dispatcher. Autograd learns that `out` has changed."""
     if out is not None:
         _increment_version((out,))
     return result
 
 
-def check_tensors(operation: str, **arguments: object) -> None:
-    """Refuse a mix of tensors and arrays, and tensors that are not on the CPU."""
+def check_tensors(operation: str, **arguments: Any) -> None:
+    """Refuse arrays, tensors that are not on the CPU, and `out` with gradients."""
     for name, value in arguments.items():
         if value is None:
             continue
@@ -89,3 +95,5 @@ def check_tensors(operation: str, **arguments: object) -> None:
             raise TypeError(f"{operation}: {name} is {kind}, but other arguments are tensors")
         if not value.is_cpu:
             raise TypeError(f"{operation}: {name} is on {value.device}, not on the CPU")
+    if arguments.get("out") is not None and needs_gradient(*arguments.values()):
+        raise ValueError(f"{operation}: out= cannot be used on tensors that require gradients")
