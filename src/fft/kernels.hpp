@@ -154,6 +154,13 @@ struct Untangle {
   const double* rotation;
 };
 
+/// A copy between a second-stage panel of a real line of odd length P·Q and the lower half of the
+/// line's spectrum. Point j holds the values from j·Q + column on.
+struct Fold {
+  std::byte *panel, *spectrum;
+  Index p, q, column;
+};
+
 /// A DCT or DST as SciPy defines it.
 struct Trigonometric {
   bool sine;
@@ -202,6 +209,11 @@ struct PanelKernels {
                      std::byte* out);
   void (*untangle_panel)(const Untangle&);
   void (*untangle_line)(const Untangle&);
+  /// Between the spectrum of a panel and the half spectra of its real and its imaginary parts.
+  void (*separate)(const std::byte* spectrum, Index length, std::byte* halves);
+  void (*join)(const std::byte* halves, Index length, std::byte* spectrum);
+  void (*fold)(const Fold&);
+  void (*unfold)(const Fold&);
   RewriteKernels rewrite_panel, rewrite_line;
 };
 

@@ -100,6 +100,46 @@ TransformPointer transform_for(Planner& planner, const Request& request, const P
   return planner.build(problem);
 }
 
+/// A planner for the active instruction set and for each narrower one, since a few short lines
+/// cannot fill wide vectors.
+class Planners {
+ public:
+  explicit Planners(bool single) {
+    const Isa widest = active_isa();
+    planners_.emplace_back(single, widest);
+    if (widest > Isa::avx2) planners_.emplace_back(single, Isa::avx2);
+    if (widest > Isa::portable) planners_.emplace_back(single, Isa::portable);
+  }
+
+  Step plan(const Request& request, const Layout& in, const Layout& out, int axis,
+            const Problem& problem) {
+    Planner* chosen = planners_.data();
+    Step best(*chosen, in, out, axis, problem, request.split == 0);
+    const Index lanes = chosen->machine.lanes;
+    const Problem batch = best.problem();
+    const bool may_idle = request.split == 0 && batch.count < 2 * lanes &&
+                          (batch.length < 16 * lanes * lanes || !batch.contiguous());
+    for (std::size_t index = 1; may_idle && index < planners_.size(); ++index) {
+      Step other(planners_[index], in, out, axis, problem, true);
+      // Empirical: narrower vectors come with fewer registers, which the model does not see.
+      if (other.nanoseconds() > 0.8 * best.nanoseconds()) continue;
+      best = std::move(other);
+      chosen = &planners_[index];
+    }
+    best.set_transform(transform_for(*chosen, request, best.problem()));
+    return best;
+  }
+
+  Index table_bytes() const {
+    Index bytes = 0;
+    for (const Planner& planner : planners_) bytes += planner.memory.bytes();
+    return bytes;
+  }
+
+ private:
+  std::vector<Planner> planners_;
+};
+
 }  // namespace
 
 class FftPlan::Impl {
@@ -175,7 +215,7 @@ class FftPlan::Impl {
   }
 
   void plan_steps(const Request& request) {
-    Planner planner(is_single(input_.dtype), active_isa());
+    Planners planners(is_single(input_.dtype));
     const std::vector<int> order = axis_order(request, output_);
     Layout computed = output_;
     if (request.kind == FftKind::complex && !is_complex(input_.dtype)) {
@@ -215,13 +255,12 @@ class FftPlan::Impl {
                             .scale = position == 0 ? request.scale : 1,
                             .in_place = from == to || (in_place_ && from == kInput),
                             .footprint = continues ? bytes_of(target) : footprint};
-      Step step(planner, source, target, request.axes[order[position]], problem);
-      step.set_transform(transform_for(planner, request, step.problem()));
+      Step step = planners.plan(request, source, target, request.axes[order[position]], problem);
       nanoseconds_ += step.nanoseconds() * phase.slabs;
       phase.moves.push_back({std::move(step), from, to});
       from = to;
     }
-    table_bytes_ = planner.memory.bytes();
+    table_bytes_ = planners.table_bytes();
   }
 
   Layout input_, output_;

@@ -19,7 +19,7 @@ constexpr double kPassCycles[kMaxUnrolledRadix + 1] = {0,   0,   3,   3.3, 3.3, 
                                                        5.3, 4.7, 6.3, 5,   7.3, 0,   6, 5.3};
 constexpr double kUntwiddledSaving = 0.9;
 constexpr double kMultiplyCycles = 3, kTurnCycles = 6, kHeadCycles = 4.3, kUntangleCycles = 4.5;
-constexpr double kCallCycles = 30;
+constexpr double kCallCycles = 30, kBatchCycles = 150;
 
 // Up to here a transform keeps a transposed copy of its line.
 constexpr Index kMaxShortLine = 1 << 16;
@@ -147,7 +147,16 @@ double Planner::lanes_cycles(const Problem& problem) {
              : choose_for_panel(length, problem.inputs(), problem.outputs()).cycles;
   const double rest = access_cycles(problem.in, machine.lanes) +
                       access_cycles(problem.out, machine.lanes) + (halved ? kUntangleCycles : 0);
-  return (transform + length * rest) * ceil_div(problem.count, machine.lanes) / problem.count;
+  const double panels = (transform + length * rest) * ceil_div(problem.count, machine.lanes);
+  return (panels + kBatchCycles) / problem.count;
+}
+
+double Planner::braid_cycles(const Problem& problem) {
+  const Index points = problem.length * problem.braid;
+  if (points * machine.point > cpu_info().l2_bytes / 4) return kNever;
+  const double transfers = 2 * access_cycles(Access::along, machine.lanes) * points;
+  const double panel = problem.braid * (passes_cycles(problem.length) - kCallCycles) + transfers;
+  return (panel * ceil_div(problem.count, machine.lanes) + kBatchCycles) / problem.count;
 }
 
 double Planner::copy_cycles(const Problem& problem) const {
@@ -185,7 +194,7 @@ void Planner::consider_splits(const Problem& problem, Choice& best) {
   const Index length = problem.length, lanes = machine.lanes;
   if (length < lanes * lanes) return;
   const bool is_short = length <= kMaxShortLine;
-  const bool contiguous = problem.in == Access::along && problem.out == Access::along;
+  const bool contiguous = problem.contiguous();
   const bool smooth = factoring(length).cycles < kNever;
   for (const Index p : divisors(length)) {
     const Index q = length / p;
@@ -206,6 +215,19 @@ void Planner::consider_splits(const Problem& problem, Choice& best) {
   }
 }
 
+void Planner::consider_real_splits(const Problem& problem, Choice& best) {
+  const Index lanes = machine.lanes;
+  for (const Index p : divisors(problem.length)) {
+    const Index q = problem.length / p, half = q / 2 + 1;
+    if (p < 3 || p < lanes || half < lanes) continue;
+    const double column = choose_for_panel(q, q, q).cycles +
+                          q * (2 * kMultiplyCycles + kTurnCycles) + 4 * kCallCycles;
+    const double row = choose_for_panel(p, p, p).cycles + p * kMultiplyCycles + kCallCycles;
+    const double cycles = ceil_div(p, 2 * lanes) * column + ceil_div(half, lanes) * row;
+    consider(best, {Choice::odd_real, cycles, p, q});
+  }
+}
+
 void Planner::consider_chirp(const Problem& problem, Choice& best) {
   const Index lanes = machine.lanes, ends = problem.inputs() + problem.outputs();
   const Index squares = ceil_div(ends - 1, lanes * lanes);
@@ -220,9 +242,10 @@ void Planner::consider_chirp(const Problem& problem, Choice& best) {
 }
 
 Choice Planner::choose(const Problem& problem) {
+  if (problem.braid > 1) return {Choice::braid, braid_cycles(problem)};
   Choice best{Choice::lanes, lanes_cycles(problem)};
   const Index length = problem.length;
-  const bool contiguous = problem.in == Access::along && problem.out == Access::along;
+  const bool contiguous = problem.contiguous();
   const bool complex = problem.form == Form::complex, halved = !complex && length % 2 == 0;
   if (const SquareKernel square = machine.square(length); complex && contiguous && square.run) {
     const double cycles = pass_cycles(square.p) + pass_cycles(square.q) + 3;
@@ -230,6 +253,7 @@ Choice Planner::choose(const Problem& problem) {
   }
   if (length <= kMaxUnrolledRadix) return best;
   if (complex) consider_splits(problem, best);
+  if (!complex && !halved && contiguous) consider_real_splits(problem, best);
   if (!halved && prime_factors(length).back() > kMaxUnrolledRadix) consider_chirp(problem, best);
   if (halved && contiguous) {
     const double untangle = kUntangleCycles * length / (2 * machine.lanes) + kCallCycles;
@@ -245,6 +269,8 @@ Choice Planner::choose(const Problem& problem) {
 TransformPointer Planner::build(const Problem& problem) {
   const Choice choice = choose(problem);
   switch (choice.method) {
+    case Choice::braid:
+      return make_braid(*this, problem);
     case Choice::square_line:
       return make_square_line(*this, problem);
     case Choice::short_line:
@@ -255,6 +281,8 @@ TransformPointer Planner::build(const Problem& problem) {
       return make_chirp(*this, problem, choice.p, choice.q);
     case Choice::half_length:
       return make_half_length(*this, problem);
+    case Choice::odd_real:
+      return make_odd_real(*this, problem, choice.p);
     case Choice::staged:
       return make_staged(*this, problem);
     case Choice::lanes:

@@ -20,7 +20,17 @@ struct PanelChoice {
 
 /// How a line is transformed, and the cycles that it takes.
 struct Choice {
-  enum Method { lanes, square_line, short_line, four_step, chirp, half_length, staged } method;
+  enum Method {
+    lanes,
+    braid,
+    square_line,
+    short_line,
+    four_step,
+    chirp,
+    half_length,
+    odd_real,
+    staged
+  } method;
   double cycles;
   Index p = 0, q = 0;
 };
@@ -58,16 +68,20 @@ class Planner {
   double passes_cycles(Index length, Index out_step = 0);
   double copy_cycles(const Problem& problem) const;
   double lanes_cycles(const Problem& problem);
+  double braid_cycles(const Problem& problem);
   void consider_splits(const Problem& problem, Choice& best);
+  void consider_real_splits(const Problem& problem, Choice& best);
   void consider_chirp(const Problem& problem, Choice& best);
 
   std::unordered_map<Index, Factoring> factorings_;
 };
 
 // The algorithms, each in the file of its name.
+TransformPointer make_braid(Planner& planner, const Problem& problem);
 TransformPointer make_square_line(Planner& planner, const Problem& problem);
 TransformPointer make_short_line(Planner& planner, const Problem& problem, Index p);
 TransformPointer make_chirp(Planner& planner, const Problem& problem, Index p, Index q);
+TransformPointer make_odd_real(Planner& planner, const Problem& problem, Index p);
 TransformPointer make_half_length(Planner& planner, const Problem& problem);
 
 /// The contiguous complex problem inside a real one of even length.

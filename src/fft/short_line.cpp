@@ -13,8 +13,7 @@ class ShortLine final : public Transform {
         p_(p),
         q_(problem.length / p),
         inverse_(problem.sign > 0),
-        from_memory_(problem.footprint > 4 * cpu_info().l2_bytes &&
-                     problem.length * machine_.pair <= cpu_info().l2_bytes / 8),
+        from_memory_(problem.footprint > 4 * cpu_info().l2_bytes),
         columns_(planner.passes(q_, problem.sign)),
         rows_(planner.passes(p_, problem.sign, problem.scale, q_ * machine_.pair)),
         head_(planner.head(problem, q_)),
@@ -36,25 +35,9 @@ class ShortLine final : public Transform {
     std::byte* rows = team.scratch;
     const Team workers{rows + grain_ * rows_line_, threaded() ? team.workers : 1};
     for (Index line = 0; line < count; line += grain_) {
-      const Index lines = lesser(grain_, count - line), step = p_ * machine_.pair;
-      if (head_ != nullptr) {
-        head_({in.from(line), lines, p_, rows, rows_panel_, rows_line_,
-               grid_.of_panel(0, nullptr).points, inverse_ ? q_ * step : 0, inverse_ ? -step : step,
-               from_memory_ ? lines * in.pitch : 0});
-      } else {
-        each_group(p_, 1, workers, [&](Index /*panel*/, Range columns, std::byte* work) {
-          first_stage(in.from(line), lines, columns.begin, rows, work);
-        });
-      }
-      each_group(q_, group_, workers, [&](Index panel, Range columns, std::byte* work) {
-        Port from{rows + panel * rows_panel_, machine_.point, rows_line_, false};
-        Port to{out.from(line).data + columns.begin * machine_.pair, q_ * machine_.pair, out.pitch,
-                true};
-        if (group_ == 1) return rows_.run(from, to, lines, work);
-        from.next = rows_panel_;
-        to.next = machine_.point;
-        rows_.run(from, to, columns.size() / machine_.lanes, work);
-      });
+      const Index lines = lesser(grain_, count - line);
+      first_stage(in.from(line), lines, rows, out.from(line).data, workers);
+      second_stage(rows, out.from(line), lines, in.from(line + lines).data, workers);
     }
   }
 
@@ -69,31 +52,51 @@ class ShortLine final : public Transform {
   }
 
  private:
-  /// Calls `body(first panel, columns, work)` for up to `group` panels at a time. So that all are
-  /// full, the last one overlaps the one before it, and those two go to the same worker.
-  template <class Body>
-  void each_group(Index columns, Index group, Team team, const Body& body) const {
-    const Index lanes = machine_.lanes, whole = columns / lanes;
-    share(whole, group, team, work_bytes_, [&](Range part, std::byte* work) {
-      for (Index panel = part.begin; panel < part.end; panel += group) {
-        body(panel, Range{panel * lanes, lesser(panel + group, part.end) * lanes}, work);
-      }
-      if (part.end == whole && whole * lanes < columns) {
-        body(whole, Range{columns - lanes, columns}, work);
-      }
-    });
+  /// The stages visit memory in strides, which the CPU does not prefetch. So each fetches what the
+  /// next one needs: with some of its columns, as large a part of that line.
+  Runs part_of(const std::byte* line, Range columns, Index length) const {
+    if (!from_memory_ || head_ != nullptr) return {};
+    const Index point = machine_.point;
+    return {line + columns.begin * length * machine_.pair,
+            length * columns.size() * machine_.pair / point, point, point};
   }
 
-  void first_stage(Lines in, Index lines, Index column, std::byte* rows, std::byte* work) const {
-    const Index point = machine_.point, panel_bytes = columns_.work_bytes();
-    std::byte* panels = work + lines * panel_bytes;
-    columns_.run({in.data + column * machine_.pair, p_ * machine_.pair, in.pitch, true},
-                 {panels, point, panel_bytes, false}, lines, work);
-    const Twiddles twiddles = grid_.of_panel(column, panels + lines * panel_bytes);
-    for (Index line = 0; line < lines; ++line) {
-      machine_.panels->turn({panels + line * panel_bytes, rows + line * rows_line_ + column * point,
-                             q_, rows_panel_, twiddles});
+  void first_stage(Lines in, Index lines, std::byte* rows, const std::byte* target,
+                   Team team) const {
+    const Index point = machine_.point, step = p_ * machine_.pair;
+    if (head_ != nullptr) {
+      return head_({in, lines, p_, rows, rows_panel_, rows_line_, grid_.of_panel(0, nullptr).points,
+                    inverse_ ? q_ * step : 0, inverse_ ? -step : step,
+                    from_memory_ ? lines * in.pitch : 0});
     }
+    const auto run_panel = [&](Index /*panel*/, Range columns, std::byte* work) {
+      const Index column = columns.begin, panel_bytes = columns_.work_bytes();
+      std::byte* panels = work + lines * panel_bytes;
+      columns_.run({in.data + column * machine_.pair, step, in.pitch, true},
+                   {panels, point, panel_bytes, false}, lines, work, part_of(target, columns, q_));
+      const Twiddles twiddles = grid_.of_panel(column, panels + lines * panel_bytes);
+      for (Index line = 0; line < lines; ++line) {
+        machine_.panels->turn({panels + line * panel_bytes,
+                               rows + line * rows_line_ + column * point, q_, rows_panel_,
+                               twiddles});
+      }
+    };
+    share_panels(p_, machine_.lanes, 1, team, work_bytes_, run_panel);
+  }
+
+  void second_stage(std::byte* rows, Lines out, Index lines, const std::byte* next_source,
+                    Team team) const {
+    const Index point = machine_.point;
+    const auto run_group = [&](Index panel, Range columns, std::byte* work) {
+      // The passes take either several lines or several panels.
+      const bool of_lines = group_ == 1;
+      rows_.run({rows + panel * rows_panel_, point, of_lines ? rows_line_ : rows_panel_, false},
+                {out.data + columns.begin * machine_.pair, q_ * machine_.pair,
+                 of_lines ? out.pitch : point, true},
+                of_lines ? lines : columns.size() / machine_.lanes, work,
+                part_of(next_source, columns, p_));
+    };
+    share_panels(q_, machine_.lanes, group_, team, work_bytes_, run_group);
   }
 
   Machine machine_;

@@ -14,7 +14,7 @@ struct Strided {
   T& im(Index j) const { return reinterpret_cast<T*>(data + j * step)[1]; }
 };
 
-/// Makes lines contiguous, and real ones of odd length complex.
+/// Makes strided lines contiguous, or contiguous real ones complex.
 template <class T>
 class Copied final : public Staged {
  public:
@@ -89,7 +89,7 @@ void Staged::run(Lines in, Lines out, Index count, Team team) const {
 }
 
 Problem staged_problem(const Problem& problem) {
-  return {.form = problem.length % 2 == 0 ? problem.form : Form::complex,
+  return {.form = problem.contiguous() ? Form::complex : problem.form,
           .length = problem.length,
           .sign = problem.sign,
           .scale = problem.scale,

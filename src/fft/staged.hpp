@@ -29,7 +29,7 @@ class Staged : public Transform {
   std::string name_;
 };
 
-/// The contiguous problem behind a strided one, which is complex for a real one of odd length.
+/// The contiguous problem behind a strided one, or the complex one behind a contiguous real one.
 Problem staged_problem(const Problem& problem);
 TransformPointer make_staged(Planner& planner, const Problem& problem);
 

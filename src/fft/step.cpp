@@ -92,7 +92,8 @@ AxisLoop::Axis AxisLoop::offsets(Index index) const {
   return sum;
 }
 
-Step::Step(Planner& planner, const Layout& in, const Layout& out, int axis, const Problem& problem)
+Step::Step(Planner& planner, const Layout& in, const Layout& out, int axis, const Problem& problem,
+           bool may_braid)
     : axis_(axis),
       outer_(in, out, axis),
       along_{problem.length, byte_stride(in, axis), byte_stride(out, axis)} {
@@ -104,17 +105,27 @@ Step::Step(Planner& planner, const Layout& in, const Layout& out, int axis, cons
     batch.out_step = along_.out;
     return batch;
   };
-  const Index lines = outer_.count();
+  const Index lines = outer_.count(), pair = planner.machine.pair;
   const auto axes = outer_.axes();
   std::size_t best = 0;
-  double cycles = planner.choose(with_lines(axes.empty() ? lines_ : axes[0])).cycles;
-  for (std::size_t other = 1; other < axes.size(); ++other) {
+  problem_ = with_lines(axes.empty() ? lines_ : axes[0]);
+  double cycles = planner.choose(problem_).cycles;
+  const auto consider = [&](std::size_t axis_of_lines, const Problem& other) {
     // The smallest stride is the kindest to the cache, which the model does not see.
-    const double other_cycles = planner.choose(with_lines(axes[other])).cycles;
-    if (other_cycles < 0.8 * cycles) best = other, cycles = other_cycles;
+    const double other_cycles = planner.choose(other).cycles / other.braid;
+    if (other_cycles < 0.8 * cycles) best = axis_of_lines, problem_ = other, cycles = other_cycles;
+  };
+  for (std::size_t other = 1; other < axes.size(); ++other)
+    consider(other, with_lines(axes[other]));
+  if (may_braid && problem.form == Form::complex && axes.size() > 1 && axes[0].in == pair &&
+      axes[0].out == pair && along_.in == axes[0].extent * pair && along_.out == along_.in) {
+    Problem braided = with_lines(axes[1]);
+    braided.braid = axes[0].extent;
+    consider(1, braided);
   }
   if (!axes.empty()) lines_ = outer_.take(best);
-  problem_ = with_lines(lines_);
+  if (problem_.braid > 1) outer_.take(0);
+  lanes_ = planner.machine.lanes;
   nanoseconds_ = cycles * lines / kCyclesPerNanosecond;
 }
 
@@ -151,7 +162,8 @@ void Step::run(const std::byte* in, std::byte* out, Team team) const {
 }
 
 std::string Step::describe() const {
-  return concat("axis ", axis_, ", length ", problem_.length, ": ", transform_->describe(), "\n");
+  return concat("axis ", axis_, ", length ", problem_.length, ", ", lanes_,
+                " lanes: ", transform_->describe(), "\n");
 }
 
 void copy_array(const View& from, const MutableView& to) {

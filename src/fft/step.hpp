@@ -31,7 +31,8 @@ class Step {
  public:
   /// Settles which of the other axes gives the lines that run together. `problem` needs only its
   /// form, length, sign, scale, `in_place` and footprint.
-  Step(Planner& planner, const Layout& in, const Layout& out, int axis, const Problem& problem);
+  Step(Planner& planner, const Layout& in, const Layout& out, int axis, const Problem& problem,
+       bool may_braid);
 
   /// What the transform is to be built for.
   const Problem& problem() const { return problem_; }
@@ -51,6 +52,7 @@ class Step {
   AxisLoop::Axis along_, lines_{1, 0, 0};
   Problem problem_;
   double nanoseconds_;
+  Index lanes_;
   TransformPointer transform_;
 };
 

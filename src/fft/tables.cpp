@@ -72,12 +72,12 @@ TwiddleGrid::Storage TwiddleGrid::storage_for(const Machine& machine, Index colu
 }
 
 TwiddleGrid::TwiddleGrid(const Machine& machine, TableMemory& memory, Index columns, Index length,
-                         int sign, Storage storage)
+                         int sign, Storage storage, Index order)
     : machine_(machine),
       storage_(storage),
       length_(length),
       points_(storage == whole ? length : kTwiddleRun + ceil_div(length, kTwiddleRun)),
-      roots_(columns * length, sign, &memory) {
+      roots_(order != 0 ? order : columns * length, sign, &memory) {
   const Index lanes = machine.lanes, panels = storage == shifted ? 1 : ceil_div(columns, lanes);
   panels_ = memory.allocate(panels * points_, machine.point);
   for (Index panel = 0, entry = 0; panel < panels; ++panel) {

@@ -112,8 +112,9 @@ class TwiddleGrid {
   /// The fastest for a transform that has the cache to itself.
   static Storage storage_for(const Machine& machine, Index columns, Index length);
 
+  /// ζ has the order columns·length, unless another is given.
   TwiddleGrid(const Machine& machine, TableMemory& memory, Index columns, Index length, int sign,
-              Storage storage);
+              Storage storage, Index order = 0);
 
   Pair at(Index column, Index k) const { return roots_(column * k); }
   Index scratch_bytes() const;

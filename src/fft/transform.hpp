@@ -26,6 +26,9 @@ struct Problem {
   Access in = Access::along, out = Access::along;
   /// Whether the output may be the input. Only for the complex form.
   bool in_place = false;
+  /// If over 1, each line stands for that many, whose elements alternate without gaps. Only for
+  /// the complex form.
+  Index braid = 1;
   /// The bytes that pass through the caches between two uses of a line.
   Index footprint = 0;
   /// A hint: from one element of an output line to the next, in bytes.
@@ -35,6 +38,7 @@ struct Problem {
   bool far() const { return footprint > cpu_info().l2_bytes / 2; }
   bool in_memory() const { return footprint > cpu_info().l3_bytes / 2; }
 
+  bool contiguous() const { return in == Access::along && out == Access::along; }
   Index inputs() const { return form == Form::to_real ? length / 2 + 1 : length; }
   Index outputs() const { return form == Form::from_real ? length / 2 + 1 : length; }
 };
@@ -78,11 +82,28 @@ void share_among_workers(Index count, Index grain, Team team, Index bytes_each,
 /// `bytes_each` of the team's scratch.
 template <class Body>
 void share(Index count, Index grain, Team team, Index bytes_each, const Body& body) {
-  if (team.workers == 1) return body(Range{0, count}, team.scratch);
+  if (team.workers == 1 || count <= grain) return body(Range{0, count}, team.scratch);
   const PartFunction call = [](const void* closure, Range part, std::byte* scratch) {
     (*static_cast<const Body*>(closure))(part, scratch);
   };
   share_among_workers(count, grain, team, bytes_each, call, &body);
+}
+
+/// Calls `body(first panel, columns, scratch)` for up to `group` panels of `width` columns at a
+/// time. So that all are full, the last one overlaps the one before it, and those two go to the
+/// same worker.
+template <class Body>
+void share_panels(Index columns, Index width, Index group, Team team, Index bytes_each,
+                  const Body& body) {
+  const Index whole = columns / width;
+  share(whole, group, team, bytes_each, [&](Range part, std::byte* scratch) {
+    for (Index panel = part.begin; panel < part.end; panel += group) {
+      body(panel, Range{panel * width, lesser(panel + group, part.end) * width}, scratch);
+    }
+    if (part.end == whole && whole * width < columns) {
+      body(whole, Range{columns - width, columns}, scratch);
+    }
+  });
 }
 
 }  // namespace tilewright::fourier

@@ -131,7 +131,7 @@ class ByPanels final : public Transform {
 TransformPointer make_trigonometric(Planner& planner, const Problem& problem, Trigonometric kind) {
   // The steps on a single line are scalar, so even panels that are partly empty beat them.
   const Machine& machine = planner.machine;
-  const bool contiguous = problem.in == Access::along && problem.out == Access::along;
+  const bool contiguous = problem.contiguous();
   const Index room = cpu_info().l2_bytes * (contiguous ? 1 : 8) / 2;
   if (4 * problem.count >= 3 * machine.lanes && problem.length * machine.point <= room) {
     return std::make_unique<ByPanels>(planner, problem, kind);

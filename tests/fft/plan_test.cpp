@@ -17,7 +17,8 @@ bool same_bytes(const Tensor& a, const Tensor& b) {
 }
 
 TEST_P(FftPlans, LargeResultsHaveTheSameBitsOnAnyThreads) {
-  for (const Dims& shape : {Dims{1 << 17}, Dims{50021}, Dims{99, 1000}, Dims{20, 64, 66}}) {
+  for (const Dims& shape :
+       {Dims{1 << 17}, Dims{50021}, Dims{315 * 343}, Dims{99, 1000}, Dims{20, 64, 66}}) {
     for (const FftKind kind :
          {FftKind::complex, FftKind::real_to_complex, FftKind::complex_to_real}) {
       const Tensor input = Tensor::random(input_type(kind, true), shape, 1);

@@ -140,6 +140,18 @@ TEST_P(Fft, ShortPowersOfTwoInOddBatches) {
   }
 }
 
+TEST_P(Fft, ManySmallArrays) {
+  for (const Index inner : {2, 3, 5, 9}) {
+    for (const FftKind kind : {FftKind::complex, FftKind::real_to_complex}) {
+      const FftOptions options{
+          .kind = kind, .inverse = inner == 3, .axes = {1, 2}, .lengths = {inner + 3, inner}};
+      EXPECT_TRUE(transforms_right(input_type(kind, inner != 2), {37, inner + 3, inner}, options));
+    }
+  }
+  const Layout many(DType::c64, {100, 8, 3});
+  EXPECT_NE(FftPlan(many, many, {.axes = {1}}).describe().find("braids of 3"), std::string::npos);
+}
+
 TEST_P(Fft, EveryRadixOnColumns) {
   for (Index radix = 2; radix <= 17; ++radix) {
     const FftOptions options{.inverse = radix % 3 == 0, .axes = {0}, .lengths = {radix * radix}};
@@ -202,8 +214,8 @@ TEST_P(Fft, LargeArraysInSlabs) {
 }
 
 TEST_P(Fft, LargeLinesMatchTheirSumsAndComeBack) {
-  // A power of two, a mixed length, a prime, a product with a large prime, and an odd smooth one.
-  for (const Index n : {1 << 17, 75000, 40009, 36 * 1009, 3 * 3 * 3 * 5 * 5 * 7 * 11}) {
+  // A power of two, a mixed length, a prime, a product with a large prime, and odd products.
+  for (const Index n : {1 << 17, 75000, 40009, 36 * 1009, 27 * 25 * 77, 263 * 347}) {
     for (const DType dtype : {DType::c64, DType::f64}) {
       const bool real = dtype == DType::f64;
       const Tensor signal = Tensor::random(dtype, {n}, n), back(dtype, {n});
@@ -233,7 +245,7 @@ TEST_P(Fft, ImaginaryPartsThatARealSignalLacksAreIgnored) {
       {.kind = FftKind::complex_to_real, .inverse = true});
   EXPECT_TRUE(same_bits(small, Tensor(DType::f32, {4}, {0.25, 0.25, 0.25, 0.25})));
 
-  for (const Index n : {15, 512, 625, 1009}) {
+  for (const Index n : {15, 512, 625, 1009, 45 * 49}) {
     const Tensor spectrum(DType::c64, {n / 2 + 1}), signal(DType::f32, {n}), ones(DType::f32, {n});
     const MutableView parts = reference::parts_of(spectrum);
     reference::set(parts, {0, 0}, n);

@@ -112,6 +112,17 @@ def test_workers_do_not_change_the_bits():
     np.testing.assert_array_equal(tw.fft.fft(x, workers=-1), serial)
 
 
+def test_the_backend_follows_scipys_workers(monkeypatch):
+    asked = []
+    monkeypatch.setattr(tw.fft, "fft", lambda x: asked.append(tw.fft.get_workers()))
+    monkeypatch.setattr("os.cpu_count", lambda: 64)
+    with scipy.fft.set_backend(tw.fft):
+        scipy.fft.fft(np.ones(4))
+        with scipy.fft.set_workers(2), tw.fft.set_workers(5):
+            scipy.fft.fft(np.ones(4))
+    assert asked == [tw.get_num_threads(), 2]
+
+
 def test_helpers():
     assert [tw.fft.next_fast_len(n) for n in (0, 11, 1009)] == [0, 12, 1024]
     assert [tw.fft.prev_fast_len(n) for n in (0, 11, 1009, 1024)] == [0, 10, 1008, 1024]

@@ -4,6 +4,7 @@ The module is also a backend for it: ``scipy.fft.set_backend(tilewright.fft)``.
 """
 
 import contextlib
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -71,7 +72,11 @@ def __ua_function__(method: Callable[..., Any], args: Any, kwargs: dict[str, Any
     if function is None or (type(x) is not np.ndarray and _is_foreign(x)):
         return NotImplemented
     try:
-        return function(*args, **kwargs)
+        # SciPy's own default is 1, so only a larger number is known to be the user's wish.
+        if (workers := sys.modules["scipy.fft"].get_workers()) == 1:
+            return function(*args, **kwargs)
+        with set_workers(workers):
+            return function(*args, **kwargs)
     except Unsupported:
         return NotImplemented
 

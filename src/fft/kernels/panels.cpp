@@ -1,4 +1,5 @@
 // Everything that happens to a panel but butterflies.
+#include "fft/kernels/hermitian.hpp"
 #include "fft/kernels/transfer.hpp"
 #include "fft/kernels/trigonometric.hpp"
 #include "fft/kernels/untangle.hpp"
@@ -122,6 +123,10 @@ consteval fourier::PanelKernels panel_kernels() {
       .add_points = add_points<T>,
       .untangle_panel = untangle_panel<T>,
       .untangle_line = untangle_line<T>,
+      .separate = separate<T>,
+      .join = join<T>,
+      .fold = fold<T>,
+      .unfold = unfold<T>,
       .rewrite_panel = {TrigonometricSteps<T, Vec<T>>::before,
                         TrigonometricSteps<T, Vec<T>>::after},
       .rewrite_line = {TrigonometricSteps<T, T>::before, TrigonometricSteps<T, T>::after}};

@@ -75,90 +75,119 @@ struct Transfers {
       std::byte* row = job.lines.data + j * job.lines.step;
       const std::byte* point = job.panels + j * kPointBytes;
       prefetch_rows<Planar>(job, row);
-      const auto put = [&](std::byte* target, Index imaginary) TW_INLINE_LAMBDA {
-        const Complex<T> value = load_split<T>(point);
+      // The two vectors of the next point, as the caller stores them.
+      const auto halves = [&]() TW_INLINE_LAMBDA -> Complex<T> {
+        Complex<T> value = load_split<T>(point);
         if constexpr (Planar) {
-          store(target, shuffle<OutOfPairOrder<T>>(value.re, value.re));
-          if (!job.real) store(target + imaginary, shuffle<OutOfPairOrder<T>>(value.im, value.im));
+          return {shuffle<OutOfPairOrder<T>>(value.re, value.re),
+                  shuffle<OutOfPairOrder<T>>(value.im, value.im)};
         } else {
-          store_pairs(target, value);
+          interleave<kLanesIn128Bits<T>, 1>(value.re, value.im);
+          return value;
         }
       };
+      const Index second = Planar ? job.imaginary : kVectorBytes;
       for (Index panel = 0; panel < whole; ++panel) {
-        put(row, job.imaginary);
+        const Complex<T> value = halves();
+        store(row, value.re);
+        if (!Planar || !job.real) store(row + second, value.im);
         row += kWidth * job.lines.pitch;
         point += job.panel_bytes;
       }
       if (rest == 0) continue;
-      alignas(kVectorBytes) char last[kPointBytes] = {};
-      put(reinterpret_cast<std::byte*>(last), kVectorBytes);
-      char* target = reinterpret_cast<char*>(row);
-      copy_short<kVectorBytes>(target, last, rest * job.lines.pitch);
-      if (Planar && !job.real) {
-        copy_short<kVectorBytes / 2>(target + job.imaginary, last + kVectorBytes, rest * kScalar);
-      }
+      const Complex<T> value = halves();
+      const Index low = Planar ? rest : lesser(2 * rest, kWidth);
+      const Index high = !Planar ? 2 * rest - low : job.real ? 0 : rest;
+      store_first(row, value.re, low);
+      if (high > 0) store_first(row + second, value.im, high);
     }
   }
 
-  /// Transposes the elements of one panel's lines that fill whole squares, and returns how many.
-  /// Lanes past the last line repeat it.
+  /// The elements of a line that are transposed at a time.
   template <bool Real>
-  TW_INLINE static Index gather_rows(const Transfer& job) {
-    constexpr int kElements = Real ? kSide : kSide / 2;
+  static constexpr int kElements = Real ? kSide : kSide / 2;
+  using Piece = Vec<T, kSide>;
+
+  /// Transposes one panel's lines. Lanes past the last line repeat it.
+  template <bool Real>
+  TW_INLINE static void gather_rows(const Transfer& job) {
+    constexpr int kCount = kElements<Real>, kScalars = Real ? 1 : 2;
+    const auto square = [&](Index j, Index count, auto address_of) TW_INLINE_LAMBDA {
+      Vec<T> vectors[kSide];
+      load_transposed(vectors, address_of);
+      TW_UNROLL for (int i = 0; i < kCount; ++i) {
+        if (i == count) break;
+        store_split<T>(job.panels + (j + i) * kPointBytes,
+                       {vectors[kScalars * i], Real ? Vec<T>{} : vectors[(2 * i + 1) % kSide]});
+      }
+    };
     const std::byte* rows[kWidth];
     TW_UNROLL for (int lane = 0; lane < kWidth; ++lane) {
       rows[lane] = job.lines.from(lesser(pair_in_lane<T>(lane), job.count - 1)).data;
     }
-    Index j = 0;
-    for (Index offset = 0; j + kElements <= job.length; j += kElements, offset += kSide * kScalar) {
-      Vec<T> vectors[kSide];
-      load_transposed(vectors, [&](int lane) TW_INLINE_LAMBDA { return rows[lane] + offset; });
-      TW_UNROLL for (int i = 0; i < kElements; ++i) {
-        store_split(job.panels + (j + i) * kPointBytes,
-                    Real ? Complex<T>{vectors[i], Vec<T>{}}
-                         : Complex<T>{vectors[2 * i % kSide], vectors[(2 * i + 1) % kSide]});
+    if (job.length < kCount) {
+      Piece pieces[kWidth];
+      for (int lane = 0; lane < kWidth; ++lane) {
+        pieces[lane] = load_first<Piece>(rows[lane], job.length * kScalars);
       }
+      return square(0, job.length, [&](int lane) TW_INLINE_LAMBDA {
+        return reinterpret_cast<const std::byte*>(pieces + lane);
+      });
     }
-    return j;
+    for (Index next = 0; next < job.length; next += kCount) {
+      const Index j = lesser(next, job.length - kCount);  // The last square overlaps.
+      square(j, kCount,
+             [&](int lane) TW_INLINE_LAMBDA { return rows[lane] + j * kScalars * kScalar; });
+    }
   }
 
-  /// The reverse. Lanes past the last line go to a dump.
+  /// Transposes `count` points from point `j` on, at most a square, to `address_of(line)`.
+  template <bool Real, bool Twiddled, class Address>
+  TW_INLINE static void scatter_square(const Transfer& job, Index j, Index count,
+                                       Address address_of) {
+    Vec<T> vectors[kSide];
+    TW_UNROLL for (int i = 0; i < kElements<Real>; ++i) {
+      const Index k = j + lesser(i, count - 1);
+      const std::byte* source = job.panels + k * kPointBytes;
+      const Complex<T> point = Twiddled
+                                   ? load_split_once<T>(source) *
+                                         twiddle_at<T, true>(job.twiddles, job.first_twiddle + k)
+                                   : load_split<T>(source);
+      vectors[Real ? i : 2 * i] = point.re;
+      if constexpr (!Real) vectors[2 * i + 1] = point.im;
+    }
+    store_transposed(vectors,
+                     [&](int lane) TW_INLINE_LAMBDA { return address_of(pair_in_lane<T>(lane)); });
+  }
+
+  /// The reverse of `gather_rows`, from point `first` on. Lanes past the last line go to a dump.
   template <bool Real, bool Twiddled>
-  TW_INLINE static Index scatter_rows(const Transfer& job) {
-    constexpr int kElements = Real ? kSide : kSide / 2;
-    const auto run = [&](auto address_of) TW_INLINE_LAMBDA {
-      Index j = 0;
-      for (; j + kElements <= job.length; j += kElements) {
-        Vec<T> vectors[kSide];
-        TW_UNROLL for (int i = 0; i < kElements; ++i) {
-          const std::byte* source = job.panels + (j + i) * kPointBytes;
-          const Complex<T> point =
-              Twiddled ? load_split_once<T>(source) *
-                             twiddle_at<T, true>(job.twiddles, job.first_twiddle + j + i)
-                       : load_split<T>(source);
-          vectors[Real ? i : 2 * i] = point.re;
-          if constexpr (!Real) vectors[2 * i + 1] = point.im;
-        }
-        const Index offset = j * (Real ? 1 : 2) * kScalar;
-        std::byte* first = job.lines.data + offset;
-        store_transposed(vectors, [&](int lane) TW_INLINE_LAMBDA {
-          return address_of(first, pair_in_lane<T>(lane));
+  TW_INLINE static void scatter_rows(const Transfer& job, Index first) {
+    constexpr int kCount = kElements<Real>, kScalars = Real ? 1 : 2;
+    Piece pieces[kWidth];
+    const auto piece = [&](int line)
+                           TW_INLINE_LAMBDA { return reinterpret_cast<std::byte*>(pieces + line); };
+    if (job.length < kCount) {
+      scatter_square<Real, Twiddled>(job, 0, job.length, piece);
+      for (Index line = 0; line < job.count; ++line) {
+        store_first(job.lines.from(line).data, pieces[line], job.length * kScalars);
+      }
+      return;
+    }
+    const auto run = [&](bool full) TW_INLINE_LAMBDA {
+      for (Index next = first; next < job.length; next += kCount) {
+        const Index j = lesser(next, job.length - kCount);
+        std::byte* start = job.lines.data + j * kScalars * kScalar;
+        scatter_square<Real, Twiddled>(job, j, kCount, [&](int line) TW_INLINE_LAMBDA {
+          return full || line < job.count ? start + line * job.lines.pitch : piece(0);
         });
       }
-      return j;
     };
-    if (job.count == kWidth) {
-      return run([&](std::byte* first, int line)
-                     TW_INLINE_LAMBDA { return first + line * job.lines.pitch; });
-    }
-    std::byte dump[kVectorBytes];
-    return run([&](std::byte* first, int line) TW_INLINE_LAMBDA {
-      return line < job.count ? first + line * job.lines.pitch : dump;
-    });
+    job.count == kWidth ? run(true) : run(false);
   }
 
   /// The same with twiddles and through buffers, so that each row is written a run at a time. One
-  /// buffer empties while the other fills.
+  /// buffer empties while the other fills. Returns how many points made whole runs.
   static Index scatter_runs(const Transfer job, bool streamed) {
     constexpr Index kRun = kLeastRunBytes, kPoints = kRun / (2 * kScalar),
                     kPiece = kPoints / kWidth;
@@ -166,15 +195,11 @@ struct Transfers {
     const Index runs = job.length / kPoints;
     for (Index run = 0; run <= runs; ++run) {
       for (Index line = 0; line < kWidth; ++line) {
-        if (run < runs) {
-          const Index first = run * kPoints + line * kPiece;
-          Transfer piece = job;
-          piece.lines = {buffers[run % 2] + line * kPiece * 2 * kScalar, 0, kRun};
-          piece.count = kWidth;
-          piece.length = kPiece;
-          piece.panels += first * kPointBytes;
-          piece.first_twiddle += first;
-          scatter_rows<false, true>(piece);
+        for (Index j = line * kPiece; run < runs && j < (line + 1) * kPiece;
+             j += kElements<false>) {
+          std::byte* start = buffers[run % 2] + j * 2 * kScalar;
+          scatter_square<false, true>(job, run * kPoints + j, kElements<false>,
+                                      [&](int row) TW_INLINE_LAMBDA { return start + row * kRun; });
         }
         if (run == 0 || line >= job.count) continue;
         std::byte* target = job.lines.from(line).data + (run - 1) * kRun;
@@ -189,23 +214,18 @@ struct Transfers {
     return runs * kPoints;
   }
 
-  TW_INLINE static Index scatter_twiddled_rows(Transfer job) {
+  TW_INLINE static void scatter_twiddled_rows(const Transfer& job) {
     const auto address = reinterpret_cast<std::uintptr_t>(job.lines.data);
     const bool streamed = job.streamed && (address | job.lines.pitch) % kCacheLineBytes == 0;
     // More than 8 rows in one set of the cache may evict each other.
     const bool crowded = kWidth > 8 && job.lines.pitch % kCacheWayBytes == 0;
-    const Index done = streamed || crowded ? scatter_runs(job, streamed) : 0;
-    job.lines.data += done * 2 * kScalar;
-    job.length -= done;
-    job.panels += done * kPointBytes;
-    job.first_twiddle += done;
-    return done + scatter_rows<false, true>(job);
+    scatter_rows<false, true>(job, streamed || crowded ? scatter_runs(job, streamed) : 0);
   }
 
-  /// Calls `visit(element, real part in the panel)` for the elements from `first` on.
+  /// Calls `visit(element, real part in the panel)` for each element.
   template <class Visit>
-  TW_INLINE static void each_element(const Transfer& job, Index first, Visit visit) {
-    for (Index j = first; j < job.length; ++j) {
+  TW_INLINE static void each_element(const Transfer& job, Visit visit) {
+    for (Index j = 0; j < job.length; ++j) {
       std::byte* row = job.lines.data + j * job.lines.step;
       TW_UNROLL for (int lane = 0; lane < kWidth; ++lane) {
         const int line = pair_in_lane<T>(lane);
@@ -229,20 +249,22 @@ struct Transfers {
     if (!by_rows && packed(all, all.lines.pitch)) return gather_columns<false>(all);
     for (Index line = 0; line < all.count; line += kWidth) {
       const Transfer job = one_panel(all, line);
-      const Index done = !by_rows ? 0 : job.real ? gather_rows<true>(job) : gather_rows<false>(job);
-      if (job.real || job.count < kWidth) {
-        for (Index j = done; j < job.length; ++j)
-          store_split<T>(job.panels + j * kPointBytes, {Vec<T>{}, Vec<T>{}});
+      if (by_rows) {
+        job.real ? gather_rows<true>(job) : gather_rows<false>(job);
+        continue;
       }
-      each_element(job, done, [&](const std::byte* element, std::byte* lane) TW_INLINE_LAMBDA {
+      for (Index j = 0; (job.real || job.count < kWidth) && j < job.length; ++j) {
+        store_split<T>(job.panels + j * kPointBytes, {Vec<T>{}, Vec<T>{}});
+      }
+      each_element(job, [&](const std::byte* element, std::byte* lane) TW_INLINE_LAMBDA {
         store(lane, load_as<T>(element));
         if (!job.real) store(lane + kVectorBytes, load_as<T>(element + job.imaginary));
       });
     }
   }
 
-  TW_INLINE static void apply_twiddles(const Transfer& job, Index first) {
-    for (Index j = first; j < job.length; ++j) {
+  TW_INLINE static void apply_twiddles(const Transfer& job) {
+    for (Index j = 0; j < job.length; ++j) {
       std::byte* point = job.panels + j * kPointBytes;
       store_split(point,
                   load_split<T>(point) * twiddle_at<T, true>(job.twiddles, job.first_twiddle + j));
@@ -252,19 +274,17 @@ struct Transfers {
   static void scatter(const Transfer& given) {
     const Transfer all = given;
     const bool by_rows = packed(all, all.lines.step), twiddled = all.twiddles != nullptr;
+    if (by_rows && twiddled) return scatter_twiddled_rows(all);
+    if (twiddled) apply_twiddles(all);
     if (!by_rows && all.lines.pitch == kScalar) return scatter_columns<true>(all);
-    if (!by_rows && packed(all, all.lines.pitch)) {
-      if (twiddled) apply_twiddles(all, 0);
-      return scatter_columns<false>(all);
-    }
+    if (!by_rows && packed(all, all.lines.pitch)) return scatter_columns<false>(all);
     for (Index line = 0; line < all.count; line += kWidth) {
       const Transfer job = one_panel(all, line);
-      const Index done = !by_rows   ? 0
-                         : twiddled ? scatter_twiddled_rows(job)
-                         : job.real ? scatter_rows<true, false>(job)
-                                    : scatter_rows<false, false>(job);
-      if (twiddled) apply_twiddles(job, done);
-      each_element(job, done, [&](std::byte* element, const std::byte* lane) TW_INLINE_LAMBDA {
+      if (by_rows) {
+        job.real ? scatter_rows<true, false>(job, 0) : scatter_rows<false, false>(job, 0);
+        continue;
+      }
+      each_element(job, [&](std::byte* element, const std::byte* lane) TW_INLINE_LAMBDA {
         store(element, load_as<T>(lane));
         if (!job.real) store(element + job.imaginary, load_as<T>(lane + kVectorBytes));
       });
