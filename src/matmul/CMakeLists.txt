@@ -1,1 +1,1 @@
-target_sources(tilewright_objects PRIVATE matmul.cpp packed_matrix.cpp problem.cpp schedule.cpp)
+target_sources(tilewright_objects PRIVATE matmul.cpp method.cpp packed_matrix.cpp problem.cpp schedule.cpp)

@@ -6,82 +6,17 @@
 
 #include "base/environment.hpp"
 #include "base/memory.hpp"
+#include "matmul/method.hpp"
 #include "parallel/parallel.hpp"
 
 namespace tilewright {
 namespace {
 
-// Costs count the time of one vector multiply-add. The figures are empirical; they only need to
-// rank the methods, and they are the same on every machine so that results are too.
-constexpr double kNanosecondsPerCost = 0.2;
-constexpr double kCopyCost = 2.5, kTransposeCost = 6, kMemoryCost = 5, kReduceCost = 5;
-
-// A B up to this size is taken to be in L2.
-constexpr double kCachedBytes = 256 << 10;
-
-// Beyond this, packing B is cheap beside the work that it serves.
-constexpr Index kFewRows = 48;
+// Roughly what one core does: a vector multiply-add, and reading from memory.
+constexpr double kNanosecondsPerStep = 0.2, kBytesPerNanosecond = 32;
 
 // Parts of the depth start at multiples of this, which keeps words and vectors whole.
 constexpr Index kDepthStep = 64;
-
-struct Choice {
-  Method method = Method::packed;
-  double cost = std::numeric_limits<double>::infinity();
-};
-
-/// The cost for each vector of moving a matrix between its own layout and one with these strides
-/// as its lanes and lines.
-double move_cost(const ProductKernels& kernels, Index lane_stride, Index line_stride) {
-  if (lane_stride == 1) return kCopyCost;
-  return line_stride == 1 ? kTransposeCost
-                          : 3.0 * static_cast<double>(kernels.lanes * kernels.group);
-}
-
-double b_bytes(const MatmulProblem& problem) {
-  return static_cast<double>(problem.depth * size_of(problem.operands.b.dtype)) *
-         static_cast<double>(problem.cols);
-}
-
-Choice cheapest_method(const MatmulProblem& problem, const ProductKernels& kernels) {
-  const Matrix &a = problem.operands.a, &b = problem.operands.b, &out = problem.operands.out;
-  const auto rows = static_cast<double>(problem.rows), cols = static_cast<double>(problem.cols);
-  const auto steps = static_cast<double>(kernels.steps_for(problem.depth));
-  const auto vectors = static_cast<double>(kernels.vectors_for(problem.cols));
-  const auto k_vectors = static_cast<double>(kernels.vectors_for(kernels.steps_for(problem.depth)));
-  const auto lanes = static_cast<double>(kernels.lanes);
-
-  const double pack_a = kernels.reads_in_place(a, problem.depth)
-                            ? 0
-                            : rows * k_vectors * move_cost(kernels, a.col_stride, a.row_stride);
-  const double write_cost =
-      move_cost(kernels, out.col_stride, problem.rows > 2 ? out.row_stride : 0);
-  const double common = pack_a * (1 + cols / 256) + rows * vectors * (write_cost - kCopyCost);
-  const double fetch = b_bytes(problem) > 4 * kCachedBytes ? kMemoryCost : 0;
-  // A tile needs about ten sums in flight.
-  const double sums_in_flight = std::min(rows, 6.0) * std::min(vectors, 4.0);
-  const double tiles = rows * vectors * steps * std::max(1.0, 10 / sums_in_flight);
-
-  double pack_b = 0;
-  if (!problem.prepacked) {
-    pack_b = b.col_stride == 1 ? vectors * steps * kCopyCost
-                               : vectors * k_vectors * lanes * move_cost(kernels, 0, b.row_stride);
-  }
-  Choice best{Method::packed, common + tiles + pack_b + vectors * steps * fetch};
-  const auto consider = [&](Method method, double cost) {
-    if (common + cost < best.cost) best = {method, common + cost};
-  };
-  if (problem.depth == 0) return best;
-  if ((problem.prepacked || b.col_stride == 1) && problem.rows <= kFewRows &&
-      problem.cols >= kernels.panel_cols() &&
-      (!problem.prepacked || fetch > 0 || problem.rows <= 2 || b.dtype != kernels.operand)) {
-    consider(Method::streamed, problem.prepacked ? 0 : rows * vectors * steps * 1.1);
-  }
-  if (!problem.prepacked && b.row_stride == 1) {
-    consider(Method::dots, rows * std::max(cols, 4.0) * (k_vectors * 1.15 + kReduceCost));
-  }
-  return best;
-}
 
 /// Cutting the depth fixes the order of sums, so it depends on the shape alone. It gives threads
 /// work where the output is too small to share, and whole rows of a row-major B to stream.
@@ -106,26 +41,20 @@ MatmulSchedule::MatmulSchedule(const Layout& a, const Layout& b, const Layout& o
       kernels_(find_product_kernels(isa_, a.dtype)) {
   if (out.empty()) return;
   const ProductKernels& kernels = *kernels_;
-  Choice choice = cheapest_method(problem_, kernels);
-  if (packed == nullptr) {
-    problem_.transpose();
-    const Choice transposed = cheapest_method(problem_, kernels);
-    if (transposed.cost < choice.cost) {
-      choice = transposed;
-    } else {
-      problem_.transpose();
-    }
-  }
-  depth_parts_ = depth_parts_for(problem_, choice.method);
+  Method method = choose_method(problem_, kernels);
+  depth_parts_ = depth_parts_for(problem_, method);
   if (depth_parts_ > 1) partial_bytes_ = problem_.rows * kernels.row_bytes_for(problem_.cols);
   const Index depth = split_range(problem_.depth, depth_parts_, 0, kDepthStep).size();
-  block_ = BlockProduct(isa_, choice.method,
+  block_ = BlockProduct(isa_, method,
                         {a.dtype, problem_.rows, depth, problem_.cols,
                          b_bytes(problem_) > kCachedBytes, packed != nullptr});
   const double vector_steps = static_cast<double>(kernels.vectors_for(problem_.cols)) *
                               static_cast<double>(kernels.steps_for(problem_.depth) + 4);
-  split_into_tasks(static_cast<double>(problem_.batches) * kNanosecondsPerCost *
-                   (static_cast<double>(problem_.rows + 2) * vector_steps + 200));
+  const double computing =
+      kNanosecondsPerStep * (static_cast<double>(problem_.rows + 2) * vector_steps + 200);
+  const double fetching =
+      b_bytes(problem_) > kCachedBytes ? b_bytes(problem_) / kBytesPerNanosecond : 0;
+  split_into_tasks(static_cast<double>(problem_.batches) * std::max(computing, fetching));
   if (verbose()) log_plan(describe());
 }
 

@@ -1,7 +1,7 @@
 // Loads that widen storage types to the type of a sum, and stores that narrow them again.
 #pragma once
 
-#include "simd/vec.hpp"
+#include "simd/shuffle.hpp"
 
 namespace tilewright::TW_ISA {
 
@@ -98,6 +98,12 @@ TW_INLINE Vec<float> from_bfloat16(Vec<std::uint16_t, kLanes<float>> halves) {
 
 /// Rounds to nearest even and keeps subnormals, which x86's own instruction flushes.
 TW_INLINE Vec<std::uint16_t, kLanes<float>> to_bfloat16(Vec<float> value) {
+#if defined(__AVX512BF16__)
+  constexpr int kSubnormal = 0x20;
+  if (_mm512_fpclass_ps_mask(value, kSubnormal) == 0) [[likely]] {
+    return as<Vec<std::uint16_t, 16>>(_mm512_cvtneps_pbh(value));
+  }
+#endif
   const auto bits = as<Vec<std::uint32_t>>(value);
   const auto rounded = (bits + 0x7fff + ((bits >> 16) & 1)) >> 16;
   return lower_halves(is_nan(value) ? 0x7fc0 : rounded);
@@ -131,6 +137,27 @@ TW_INLINE Narrow<T, LaneOf<V>> narrow(V value) {
   }
 }
 
+struct EveryOtherLane {
+  static constexpr int source(int lane) { return 2 * lane; }
+};
+
+/// Out of line, since it is long and slow either way.
+template <class V>
+[[gnu::noinline]] static V load_lanes_apart(const void* source, Index stride, Index count) {
+  constexpr Index kCount = kLanesOf<V>;
+  const auto* first = static_cast<const LaneOf<V>*>(source);
+  if (kMasksLanes && stride == 2 && count > 0) {
+    const Index span = 2 * count - 1;
+    return shuffle<EveryOtherLane>(
+        load_first<V>(first, lesser(span, kCount)),
+        span > kCount ? load_first<V>(first + kCount, span - kCount) : V{});
+  }
+  V value{};
+  for (Index lane = 0; lane < count; ++lane)
+    value[lane] = load_as<LaneOf<V>>(first + lane * stride);
+  return value;
+}
+
 /// Reads `count` lanes, at most all, that lie `stride` elements apart. The others are zero.
 template <class V>
 TW_INLINE V load_strided(const void* source, Index stride, Index count) {
@@ -139,11 +166,7 @@ TW_INLINE V load_strided(const void* source, Index stride, Index count) {
     return repeat_lane<V>(load_as<LaneOf<V>>(source),
                           std::make_integer_sequence<int, kLanesOf<V>>());
   }
-  V value{};
-  for (Index lane = 0; lane < lesser(count, kLanesOf<V>); ++lane) {
-    value[lane] = load_as<LaneOf<V>>(static_cast<const LaneOf<V>*>(source) + lane * stride);
-  }
-  return value;
+  return load_lanes_apart<V>(source, stride, lesser(count, kLanesOf<V>));
 }
 
 template <class V>

@@ -40,6 +40,9 @@ inline constexpr int kVectorBytes = 16, kVectorRegisters = 32;
 inline constexpr int kVectorBytes = 16, kVectorRegisters = 16;
 #endif
 
+/// Whether `load_first` and `store_first` are single instructions.
+inline constexpr bool kMasksLanes = kVectorBytes == 64;
+
 template <class T>
 inline constexpr int kLanes = kVectorBytes / sizeof(T);
 

@@ -12,13 +12,13 @@ namespace {
 // Depths fix the order of sums, so they are constants and not taken from the caches. All of these
 // are empirical.
 constexpr Index kPackedSteps = 512, kDotDepthBytes = 32 << 10;
-constexpr Index kPrepackedSteps = 512, kPrepackedStepsOfOneStrip = 4096;
+constexpr Index kStepsInL1 = 128, kPrepackedStepsOfOneStrip = 4096;
 constexpr Index kMostStreams = 128;
 
 // Enough rows to make packing B a percent of the work.
 constexpr Index kPackedRows = 1152;
 // Rows that are packed, multiplied and finished together, while they are in cache.
-constexpr Index kGroupRows = 48;
+constexpr Index kGroupRows = 48, kShallowSteps = 32, kGroupBytes = 32 << 10;
 // How far ahead each stream is prefetched. The more streams, the shorter, or they crowd L1.
 constexpr Index kLeadOfManyBytes = 256, kLeadOfFewBytes = 1024, kLeadOfOneBytes = 8192;
 
@@ -27,7 +27,7 @@ constexpr Index kLeadOfManyBytes = 256, kLeadOfFewBytes = 1024, kLeadOfOneBytes 
 Index rows_to_stream(const ProductKernels& kernels, const ProductShape& shape) {
   if (!shape.b_is_cold) return kMostStreams;
   const Index row_bytes = shape.cols * size_of(shape.input);
-  const Index short_rows = row_bytes <= kShortRowBytes ? (32 << 10) / row_bytes : 0;
+  const Index short_rows = row_bytes <= 2 * kShortRowBytes ? (32 << 10) / row_bytes : 0;
   const Index long_rows =
       shape.rows > kernels.tile_rows ? (shape.rows > 16 ? 32 : 16) * kernels.group : kFewStreams;
   const auto wanted = std::bit_floor<std::size_t>(greater(long_rows, short_rows));
@@ -55,7 +55,7 @@ BlockProduct::BlockProduct(Isa isa, Method method, const ProductShape& shape)
       shape_(shape) {
   const ProductKernels& kernels = *products_;
   choose_blocks();
-  const Index steps = kernels.steps_for(block_depth_);
+  const Index steps = kernels.steps_for(greater(block_depth_, edge_depth_));
   const Index b_cols = method == Method::packed ? max_cols_ : kernels.panel_cols();
   a_stride_ = kernels.row_bytes_for(steps);
   ScratchLayout layout("matmul");
@@ -72,7 +72,7 @@ void BlockProduct::choose_blocks() {
   const Index rows = shape_.rows, depth = shape_.depth, cols = shape_.cols;
   const Index panel = kernels.panel_cols(), l2_bytes = cpu_info().l2_bytes;
   const Index operand_bytes = size_of(kernels.operand);
-  group_rows_ = lesser(rows, kGroupRows);
+  group_rows_ = lesser(rows, method_ == Method::streamed ? kStreamedRows : kGroupRows);
   max_rows_ = method_ == Method::packed ? lesser(rows, kPackedRows) : group_rows_;
   Index col_limit = 0;
   if (method_ == Method::packed) {
@@ -87,12 +87,14 @@ void BlockProduct::choose_blocks() {
     block_depth_ = even_block(depth, bytes / operand_bytes, 64);
     col_limit = one_strip ? 4096 : 1024;
   } else if (shape_.prepacked) {
-    const Index steps = rows <= kernels.tile_rows ? kPrepackedStepsOfOneStrip : kPrepackedSteps;
+    const Index steps = rows <= kernels.tile_rows       ? kPrepackedStepsOfOneStrip
+                        : rows <= 2 * kernels.tile_rows ? kStepsInL1
+                                                        : kPackedSteps;
     block_depth_ = even_block(depth, steps * kernels.group, kernels.group);
     col_limit = 1024;
   } else {
-    block_depth_ =
-        lesser(round_up(greater(depth, 1), kernels.group), rows_to_stream(kernels, shape_));
+    edge_depth_ = lesser(round_up(greater(depth, 1), kernels.group), kMostStreams);
+    block_depth_ = lesser(edge_depth_, rows_to_stream(kernels, shape_));
     col_limit = l2_bytes / 4 / (group_rows_ * kernels.word_bytes);
     // Strips that share B keep this block of it and the next in L2.
     if (rows > kernels.tile_rows) {
@@ -100,6 +102,11 @@ void BlockProduct::choose_blocks() {
     }
   }
   max_cols_ = even_block(cols, greater(col_limit & -panel, panel), panel);
+  // Small rows go in larger groups, which share the cost of a call.
+  const Index row_bytes = kernels.row_bytes_for(greater(max_cols_, kernels.steps_for(depth)));
+  if (method_ == Method::packed && 2 * kGroupRows * row_bytes <= kGroupBytes) {
+    group_rows_ = lesser(rows, 2 * kGroupRows);
+  }
 }
 
 /// The pass's B as panels of words.
@@ -130,7 +137,8 @@ void BlockProduct::prepare_a(const Matrix& a, Index depth, std::byte* scratch,
                              TileProduct& product) const {
   const ProductKernels& kernels = *products_;
   // Where many strips take turns in L1, rows of a power-of-two stride would evict each other.
-  const bool crowds_l1 = method_ != Method::packed && shape_.b_is_cold && product.rows > 3;
+  const bool crowds_l1 = method_ != Method::packed && shape_.b_is_cold && product.rows > 3 &&
+                         product.rows <= kGroupRows;
   const bool in_place = kernels.reads_in_place(a, depth) && (a.dtype != shape_.input || !crowds_l1);
   product.a = in_place ? rows_of(a) : Rows{scratch + a_offset_, a_stride_};
   if (!in_place) kernels.pack_rows(a, product.rows, depth, product.a);
@@ -179,6 +187,7 @@ void BlockProduct::multiply_streamed(const Pass& pass, TileProduct product) cons
     const Index offset = col * kernels.word_bytes;
     product.b = prepare_b({pass.a, pass.b, cols, pass.depth, pass.b_buffer, 0});
     product.vectors = kernels.vectors_for(cols.size());
+    product.spare_lanes = cols.end == pass.cols.end ? stream.spare_lanes : 0;
     product.out = stream.out.from(0, offset);
     if (stream.addend.data != nullptr) product.addend = stream.addend.from(0, offset);
     kernels.multiply(product);
@@ -228,6 +237,18 @@ Index BlockProduct::band_rows(const ProductOperands& operands) const {
 
 void BlockProduct::run(const ProductOperands& operands, Range rows, Range cols,
                        std::byte* scratch) const {
+  const Index ragged = cols.size() & (products_->panel_cols() - 1);
+  if (ragged > 0 && edge_depth_ > block_depth_) {
+    BlockProduct edge = *this;
+    edge.block_depth_ = edge_depth_;
+    if (ragged < cols.size()) run_passes(operands, rows, {cols.begin, cols.end - ragged}, scratch);
+    return edge.run_passes(operands, rows, {cols.end - ragged, cols.end}, scratch);
+  }
+  run_passes(operands, rows, cols, scratch);
+}
+
+void BlockProduct::run_passes(const ProductOperands& operands, Range rows, Range cols,
+                              std::byte* scratch) const {
   const ProductKernels& kernels = *products_;
   const Matrix &bias = operands.bias, &out = operands.out;
   const Index depth = shape_.depth;
@@ -236,10 +257,19 @@ void BlockProduct::run(const ProductOperands& operands, Range rows, Range cols,
 
   // Tiles write the output themselves if it is plain sums with at most one thing to add.
   const auto is_sums = [&](const Matrix& m) { return m.dtype == kernels.sum && m.col_stride == 1; };
-  const bool direct = is_sums(out) && (cols.size() & (kernels.lanes - 1)) == 0 &&
+  const Index spare_lanes = -cols.size() & (kernels.lanes - 1);
+  const bool direct = is_sums(out) && (spare_lanes == 0 || kernels.masks_lanes) &&
                       operands.alpha == 1 && operands.activation == Activation::none &&
                       (operands.beta == 0 || operands.beta == 1) && (!has_bias || is_sums(bias)) &&
                       !one_pass + has_bias + (operands.beta != 0) <= 1;
+
+  // A shallow product takes as long to finish as to multiply, unless its sums stay in L1.
+  Index group = group_rows_;
+  if (method_ == Method::packed && !direct && out.col_stride == 1 &&
+      kernels.steps_for(depth) <= kShallowSteps && group * sums.stride > kGroupBytes) {
+    group = lesser(group, greater(round_down(kGroupBytes / sums.stride, kernels.tile_rows),
+                                  kernels.tile_rows));
+  }
 
   const Index band = band_rows(operands);
   for (Index index = 0, k = 0; k == 0 || k < depth; ++index, k += block_depth_) {
@@ -261,13 +291,14 @@ void BlockProduct::run(const ProductOperands& operands, Range rows, Range cols,
                         .out_is_cold = method_ == Method::packed && (direct || !one_pass)};
     if (method_ == Method::packed) product.b = prepare_b(pass);
 
-    for (Index row = rows.begin; row < rows.end; row += group_rows_) {
-      product.rows = lesser(group_rows_, rows.end - row);
+    for (Index row = rows.begin; row < rows.end; row += group) {
+      product.rows = lesser(group, rows.end - row);
       prepare_a(pass.a.at(row, 0), pass.depth.size(), scratch, product);
       product.out = sums.from(one_pass ? 0 : row - rows.begin);
       product.addend = k > 0 ? product.out : Rows{};
       if (last && direct) {
         product.out = rows_of(out.at(row, cols.begin));
+        product.spare_lanes = spare_lanes;
         if (has_bias) product.addend = rows_of(bias.at(row, cols.begin));
         if (operands.beta != 0) product.addend = product.out;
       }

@@ -34,6 +34,9 @@ struct ProductShape {
   bool prepacked = false;  ///< Whether B is panels of its own type, `weight_panel_bytes` apart.
 };
 
+/// The most rows that share one pass over a streamed B.
+inline constexpr Index kStreamedRows = 192;
+
 inline Index weight_panel_bytes(const ProductKernels& kernels, DType dtype, Index depth) {
   return kernels.steps_for(depth) * kernels.group * kernels.panel_cols() * size_of(dtype);
 }
@@ -71,6 +74,8 @@ class BlockProduct {
  private:
   struct Pass;
   void choose_blocks();
+  void run_passes(const ProductOperands& operands, Range rows, Range cols,
+                  std::byte* scratch) const;
   Panels prepare_b(const Pass& pass) const;
   void prepare_a(const Matrix& a, Index depth, std::byte* scratch, TileProduct& product) const;
   void multiply_streamed(const Pass& pass, TileProduct product) const;
@@ -82,6 +87,7 @@ class BlockProduct {
   Method method_ = Method::packed;
   ProductShape shape_;
   Index block_depth_ = 0, max_rows_ = 0, max_cols_ = 0, group_rows_ = 0, a_stride_ = 0;
+  Index edge_depth_ = 0;  ///< For streamed B's last columns, which are packed, in longer passes.
   Index a_offset_ = 0, sums_offset_ = 0, row_offsets_offset_ = 0, scratch_bytes_ = 0;
 };
 

@@ -72,7 +72,8 @@ struct TileProduct {
   Rows out{};
   const void* row_offsets = nullptr;  ///< From `find_row_offsets`, where that exists.
   Lookahead lookahead{};              ///< Optional.
-  bool out_is_cold = false;           ///< Whether `addend` and `out` are worth prefetching.
+  Index spare_lanes = 0;     ///< At the end of `addend` and `out`, left alone. Needs `masks_lanes`.
+  bool out_is_cold = false;  ///< Whether `addend` and `out` are worth prefetching.
 };
 
 /// A product with few rows, which reads B once, straight from memory and in its input type.
@@ -106,7 +107,8 @@ struct ProductKernels {
   DType operand, sum;
   Index word_bytes, group;  ///< `group` is the operands in a word.
   Index lanes, tile_rows, tile_vectors;
-  Index dot_rows;  ///< The rows of the tallest tile in `multiply_dots`.
+  Index dot_rows;    ///< The rows of the tallest tile in `multiply_dots`.
+  bool masks_lanes;  ///< Whether a part of a vector is as cheap to store as all of it.
 
   /// Turns `rows`×`depth` elements into rows of words, zero-padded to whole vectors.
   void (*pack_rows)(const Matrix& source, Index rows, Index depth, Rows target);

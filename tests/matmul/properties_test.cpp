@@ -117,6 +117,24 @@ TEST_P(MatmulProperties, LargeShapesCrossEveryBlockBoundary) {
   }
 }
 
+// The reference would take too long at the size from which weights stream from memory.
+TEST_P(MatmulProperties, LargePackedWeightsAgreeWithPlainOnes) {
+  Random random(6);
+  for (DType dtype : kInputTypes) {
+    const Index depth = random.between(1100, 1300), cols = 1100 / size_of(dtype) + 7;
+    const auto b = GuardedTensor::random(dtype, {depth, cols}, random);
+    const PackedMatrix packed(b);
+    for (Index rows : {2, 5, 11, 29, 101}) {
+      const auto a = GuardedTensor::random(dtype, {rows, depth}, random);
+      const Layout result = matmul_result(a, b);
+      const GuardedTensor plain(result), streamed(result);
+      matmul(a, b, plain);
+      matmul(a, packed, streamed);
+      EXPECT_LE(reference::relative_error(streamed, plain), tolerance(result.dtype)) << rows;
+    }
+  }
+}
+
 TEST_P(MatmulProperties, PackedWeightsUnpackToTheSameBits) {
   Random random(5);
   for (int trial = 0; trial < 20; ++trial) {

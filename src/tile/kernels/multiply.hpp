@@ -30,6 +30,7 @@ void multiply_tiles(const TileProduct& product, Range rows, Range panels) {
   Rows out = product.out.from(rows.begin, panels.begin * kPanelBytes);
   const Lookahead lookahead = product.lookahead;
   const Index steps_per_line = kCacheLineBytes >> __builtin_ctzll(lookahead.step_bytes | 64);
+  const Index last_offset = ((product.vectors - 1) / kTileVectors - panels.begin) * kPanelBytes;
   const bool adds = product.addend.data != nullptr;
   Rows addend = adds ? product.addend.from(rows.begin, panels.begin * kPanelBytes) : out;
 
@@ -80,7 +81,8 @@ void multiply_tiles(const TileProduct& product, Range rows, Range panels) {
         step(0);
         a.advance(kWordBytes);
       }
-      tile.finish(adds ? addend.from(0, offset) : Rows{}, out.from(0, offset));
+      tile.finish(adds ? addend.from(0, offset) : Rows{}, out.from(0, offset),
+                  offset == last_offset ? product.spare_lanes : 0);
     }
     strip = strip.from(Height);
     out = out.from(Height);

@@ -77,17 +77,31 @@ struct RegisterTile {
   }
 
   /// Stores the sums, plus `addend` if that has an address.
-  TW_INLINE void finish(Rows addend, Rows out) {
+  TW_INLINE void finish(Rows addend, Rows out, Index spare_lanes = 0) {
+    const Index lanes = kLanesOf<Words> - spare_lanes;
     if (addend.data != nullptr) {
       TW_UNROLL for (int r = 0; r < Height; ++r, addend.data += addend.stride) {
         TW_UNROLL for (int v = 0; v < Width; ++v) {
-          sums[r][v] = wrapping_add(sums[r][v], load_as<Words>(addend.data + v * kVectorBytes));
+          const std::byte* source = addend.data + v * kVectorBytes;
+          sums[r][v] =
+              wrapping_add(sums[r][v], is_masked(v, spare_lanes) ? load_first<Words>(source, lanes)
+                                                                 : load_as<Words>(source));
         }
       }
     }
     TW_UNROLL for (int r = 0; r < Height; ++r, out.data += out.stride) {
-      TW_UNROLL for (int v = 0; v < Width; ++v) store(out.data + v * kVectorBytes, sums[r][v]);
+      TW_UNROLL for (int v = 0; v < Width; ++v) {
+        std::byte* target = out.data + v * kVectorBytes;
+        is_masked(v, spare_lanes) ? store_first(target, sums[r][v], lanes)
+                                  : store(target, sums[r][v]);
+      }
     }
+  }
+
+  /// Masks whenever there might be spare lanes, which is cheaper than asking.
+  TW_INLINE static bool is_masked(int v, Index spare_lanes) {
+    return kMasksLanes && v == Width - 1 &&
+           !(__builtin_constant_p(spare_lanes) && spare_lanes == 0);
   }
 
   /// The same, `offset` bytes into the product's rows from `row` on.

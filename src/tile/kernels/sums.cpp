@@ -64,6 +64,10 @@ void write_elements(Rows sums, Index rows, Index cols, Matrix target, T* element
                         TW_INLINE_LAMBDA { return load(sums.row<Sum>(row) + v * kSide); };
   const auto write = [=](Index line, Index v, Vec<Sum> value, auto inside) TW_INLINE_LAMBDA {
     T* start = elements + line * target.row_stride;
+    // Blocks of rows usually follow each other, and these lines then arrive during the next
+    // product.
+    if (!transposing)
+      prefetch_far(start, (rows * target.row_stride + v * kSide) * Index{sizeof(T)});
     if (inside) return store_narrowed(start + v * kSide, value);
     store_narrowed(start + v * kSide * target.col_stride, value, target.col_stride,
                    length - v * kSide);
@@ -135,9 +139,12 @@ constexpr SumKernels kSumKernels = {read<Sum>, write<Sum>, scale_add<Sum>, activ
 }  // namespace
 
 const SumKernels* sum_kernels(DType sum) {
-  return sum == DType::f32   ? &kSumKernels<float>
-         : sum == DType::f64 ? &kSumKernels<double>
-                             : &kSumKernels<std::int32_t>;
+  if (sum == DType::f32) return &kSumKernels<float>;
+#if !defined(__AVX512BF16__)
+  if (sum == DType::f64) return &kSumKernels<double>;
+  if (sum == DType::i32) return &kSumKernels<std::int32_t>;
+#endif
+  return nullptr;
 }
 
 }  // namespace tilewright::TW_ISA
