@@ -52,7 +52,7 @@ test-asan: setup-test
 
 # TSan cannot start threads in the child of a fork. The other tests that it skips use one thread.
 test-tsan: setup-test
-	$(call test_variant,tsan,$(sanitize)=thread,*Large*:*Fork*:BadCalls*:WildPlans*:Allocation*:Npu*)
+	$(call test_variant,tsan,$(sanitize)=thread,*Large*:*Fork*:BadCalls*:WildPlans*:Allocation*:Memory*:Npu*)
 
 test-clang: setup-ports
 	$(call test_variant,clang,-DCMAKE_C_COMPILER=clang -DCMAKE_CXX_COMPILER=clang++)

@@ -16,6 +16,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SKIPPED_ISAS = ("-DTW_ISA=portable", "-DTW_ISA=avx512")
+# The generated projects build these. Their other programs need Verilator's or the vendor's headers.
+HARDWARE_UNITS = [
+    ["hls/mmult.cpp", "hls/testbench.cpp", "host/driver.hpp"],
+    ["host/host.cpp"],
+]
 
 
 def units_of(build: Path) -> dict[tuple[Path, tuple[str, ...]], list[Path]]:
@@ -27,6 +32,9 @@ def units_of(build: Path) -> dict[tuple[Path, tuple[str, ...]], list[Path]]:
             continue
         # What the build generates is already a whole folder.
         units[source if source.is_relative_to(build) else source.parent, flags].append(source)
+    for names in HARDWARE_UNITS:
+        sources = [ROOT / "hw/systolic" / name for name in names]
+        units[sources[0].parent, ("-std=c++14",)] = sources
     return units
 
 
