@@ -4,6 +4,7 @@ import ctypes
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import torch
@@ -19,12 +20,20 @@ FALCON_MERGES = {224: 1, 112: 4, 56: 8, 28: 16, 14: 16}
 CHECKED_FILTERS, CHECKED_ROWS = 8, 14
 
 
-def _reuse_freed_memory() -> None:
+@contextmanager
+def _reusing_freed_memory() -> Iterator[None]:
     """oneDNN cannot be given its output. This spares all the page faults of a new one."""
-    trim_threshold, mmap_max = -1, -4
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(mmap_max, 0)
-        mallopt(trim_threshold, -1)
+    trim_threshold, mmap_threshold, mmap_max = -1, -3, -4
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", lambda *_: 0)
+    mallopt(mmap_max, 0)
+    mallopt(trim_threshold, -1)
+    try:
+        yield
+    finally:
+        # What glibc settles on by itself once a process has freed large blocks.
+        mallopt(mmap_max, 65536)
+        mallopt(mmap_threshold, 32 << 20)
+        mallopt(trim_threshold, 64 << 20)
 
 
 def _operands(layer: Layer, batch: int, side: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -102,8 +111,7 @@ def _with_mapped_memory(make: Callable[[], Contest], batch: int) -> Contest:
     return contest
 
 
-def cases(threads: int) -> Iterator[Case]:
-    _reuse_freed_memory()
+def _cases(threads: int) -> Iterator[Case]:
     large = int(os.environ.get("CONV_BATCH", 8))
 
     def prepared(batch: int, dtype: torch.dtype = torch.float32) -> Callable[[Layer], Contest]:
@@ -130,3 +138,8 @@ def cases(threads: int) -> Iterator[Case]:
         for layer in layers:
             one = partial(prepared(batch), layer)
             yield Case(f"{network}: {layer}", partial(_with_mapped_memory, one, batch))
+
+
+def cases(threads: int) -> Iterator[Case]:
+    with _reusing_freed_memory():
+        yield from _cases(threads)

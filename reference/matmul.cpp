@@ -9,6 +9,8 @@ double activate(double x, Activation activation) {
   switch (activation) {
     case Activation::relu:
       return x < 0 ? 0 : x;
+    case Activation::relu6:
+      return x < 0 ? 0 : x > 6 ? 6 : x;
     case Activation::gelu:
       return x / 2 * (1 + std::erf(x / std::numbers::sqrt2));
     case Activation::gelu_tanh:

@@ -8,7 +8,7 @@ import tilewright
 from tilewright import _core
 from tilewright._arrays import Array, any_tensor, plain_values
 
-Activation: TypeAlias = Literal["relu", "gelu", "gelu_tanh", "silu"]
+Activation: TypeAlias = Literal["relu", "relu6", "gelu", "gelu_tanh", "silu"]
 
 
 class PackedMatrix(_core.PackedMatrix):

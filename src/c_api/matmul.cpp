@@ -17,7 +17,7 @@ struct tw_matmul_plan {
 namespace {
 
 constexpr const char* kMatmul = "matmul";
-static_assert(TW_SILU == static_cast<int>(Activation::silu));
+static_assert(TW_RELU6 == static_cast<int>(Activation::relu6));
 
 MatmulOptions options_of(const tw_matmul_options* options) {
   if (options == nullptr) return {};

@@ -20,8 +20,9 @@ constexpr Index kMaxLanes = kCacheLineBytes / sizeof(float);
 
 std::unique_ptr<Method> plan_without_winograd(const conv::Problem& problem, Isa isa,
                                               bool prepared) {
-  return problem.is_depthwise() ? plan_depthwise(problem, isa, prepared)
-                                : plan_direct(problem, isa, prepared);
+  if (problem.is_depthwise()) return plan_depthwise(problem, isa, prepared);
+  return prefers_planar(problem, isa, prepared) ? plan_planar(problem, isa)
+                                                : plan_direct(problem, isa, prepared);
 }
 
 /// Widens `count` values, or writes zeros if there is no bias, and pads them by a vector of zeros.

@@ -15,6 +15,8 @@ namespace {
 // domain, or of packed filters.
 constexpr double kInputTransform = 10, kOutputTransform = 8, kFilterTransform = 11;
 constexpr double kFilterPacking = 16;
+// For one vector of an image, and for each call of the blocked loop nest.
+constexpr double kCopy = 6, kTransposition = 16, kProductOverhead = 400;
 // For each point of a tile and each pixel of a direct convolution, however few its channels.
 constexpr double kPointOverhead = 20, kPixelOverhead = 10;
 // Filters that are too large for the caches arrive no faster than this many bytes for each
@@ -75,6 +77,28 @@ int choose_winograd_tile(const Problem& problem, Isa isa, bool prepared, bool di
     }
   }
   return best;
+}
+
+bool prefers_planar(const Problem& problem, Isa isa, bool prepared) {
+  const auto is_planar = [](const Images& images) {
+    return images.col_stride == 1 && images.rows_adjoin && images.channel_stride != 1;
+  };
+  if (!problem.rows.is_pointwise() || !problem.cols.is_pointwise() || problem.has_residual ||
+      !is_planar(problem.layouts.x) || !is_planar(problem.layouts.out)) {
+    return false;
+  }
+  const ProductKernels& kernels = *find_product_kernels(isa, problem.layouts.x.dtype);
+  const auto steps = static_cast<double>(kernels.steps_for(problem.channels));
+  const auto filters = static_cast<double>(problem.filters);
+  const auto vectors =
+      static_cast<double>(kernels.vectors_for(problem.rows.output * problem.cols.output));
+  const double planar_time =
+      static_cast<double>(problem.images) *
+      (vectors * (steps * (filters + kCopy) + filters * kCopy) + kProductOverhead);
+  const auto transposed = static_cast<double>(kernels.vectors_for(problem.channels) +
+                                              kernels.vectors_for(problem.filters));
+  return planar_time <
+         direct_time(problem, kernels, prepared) + problem.pixels() * transposed * kTransposition;
 }
 
 int workers_for_products(double multiply_adds, const ProductKernels& kernels) {

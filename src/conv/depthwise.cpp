@@ -43,7 +43,7 @@ class Depthwise final : public Method {
   const SumKernels& sums_;
   const bool prepared_;
   bool reads_in_place_ = false, writes_in_place_ = false;
-  void (*kernel_)(const DepthwiseProduct&) = nullptr;
+  DepthwiseKernel kernel_ = nullptr;
   int workers_ = 1;
   BoxGrid boxes_;
   Stager stager_;
@@ -58,14 +58,15 @@ Depthwise::Depthwise(const Problem& problem, Isa isa, bool prepared)
       prepared_(prepared) {
   const Axis &rows = problem.rows, &cols = problem.cols;
   const Index channels = problem.groups, lanes = vectors_.lanes;
-  const auto is_three_wide = [](const Axis& axis) { return axis.taps == 3 && axis.dilation == 1; };
-  const bool slides =
-      is_three_wide(rows) && is_three_wide(cols) && rows.stride <= 2 && cols.stride <= 2;
   const DepthwiseKernels& kernels = *TW_SELECT_KERNELS_NO_DOT(isa, depthwise_kernels)();
-  kernel_ = slides ? kernels.sliding : kernels.general;
-  reads_in_place_ = has_vectors(problem.layouts.x, channels, lanes) &&
-                    (slides ? cols.padding <= 1 : !rows.is_padded() && !cols.is_padded());
-  writes_in_place_ = finishes_in_place(problem_, channels, lanes);
+  const DepthwiseKernel sliding =
+      cols.dilation == 1 ? kernels.find_sliding(cols.taps, cols.stride) : nullptr;
+  kernel_ = sliding != nullptr ? sliding : kernels.general;
+  const bool handles_padding = sliding != nullptr
+                                   ? greater(cols.padding, cols.padding_after()) <= cols.taps / 2
+                                   : !rows.is_padded() && !cols.is_padded();
+  reads_in_place_ = has_vectors(problem.layouts.x, channels, channel_unit(isa)) && handles_padding;
+  writes_in_place_ = finishes_in_place(problem_, channels, channel_unit(isa));
 
   const bool planar = problem.layouts.x.channel_stride != 1;
   const bool buffers = !reads_in_place_ || !writes_in_place_;
@@ -84,7 +85,7 @@ Depthwise::Depthwise(const Problem& problem, Isa isa, bool prepared)
 
   const Box box = boxes_[0];
   if (!reads_in_place_) {
-    stager_ = Stager({rows, box.rows.size()}, {cols, box.cols.size()}, vectors_, sums_.read,
+    stager_ = Stager({rows, box.rows.size()}, {cols, box.cols.size(), planar}, vectors_, sums_.read,
                      block_channels_, false);
   }
   set_bytes_ =
@@ -96,7 +97,7 @@ Depthwise::Depthwise(const Problem& problem, Isa isa, bool prepared)
       worker.add(writes_in_place_ ? 0 : box.pixels(), vectors_.row_bytes_for(block_channels_));
   worker_bytes_ = worker.bytes();
   all.add(workers_, worker_bytes_);
-  zeros_offset_ = all.add(block_channels_, sizeof(float));
+  zeros_offset_ = all.add(lanes, sizeof(float));
   bias_offset_ = all.add(round_up(channels, lanes), sizeof(float));
   filters_offset_ = all.add(prepared ? 0 : filter_bytes_, 1);
   scratch_bytes_ = all.bytes();
@@ -133,7 +134,7 @@ void Depthwise::run_box(const Operands& operands, DepthwiseProduct product, cons
                        ? destination_of(operands, problem_.activation, box, channels.begin)
                        : destination_of(sums, box);
   product.target.bias = bias;
-  product.vectors = vectors_.vectors_for(channels.size());
+  product.channels = channels.size();
   product.filters += channels.begin * problem_.taps() * sizeof(float);
   kernel_(product);
   if (!writes_in_place_) finish_box(sums_, problem_, operands, box, channels, sums);
@@ -143,7 +144,7 @@ bool Depthwise::run(const Operands& operands, const Resources& resources) const 
   std::byte* filters = prepared_ ? resources.filters : resources.scratch + filters_offset_;
   if (!prepared_) prepare(resources.weights, filters);
   std::byte* zeros = resources.scratch + zeros_offset_;
-  std::memset(zeros, 0, block_channels_ * sizeof(float));
+  std::memset(zeros, 0, vectors_.vector_bytes());
   const Axis &rows = problem_.rows, &cols = problem_.cols;
   std::byte* bias = resources.scratch + bias_offset_;
   DepthwiseProduct shared{.target = {.bias = reinterpret_cast<float*>(bias)},

@@ -1,13 +1,15 @@
 // Direct convolution as an implicit matrix product. A row of A is an output pixel's inputs, read
 // where they lie in the image, and K runs over the taps and then the channels.
 #include <algorithm>
+#include <atomic>
+#include <span>
 #include <utility>
-#include <vector>
 
 #include "base/memory.hpp"
 #include "conv/direct_filters.hpp"
 #include "conv/images.hpp"
 #include "conv/method.hpp"
+#include "conv/padding.hpp"
 #include "parallel/parallel.hpp"
 
 namespace tilewright::conv {
@@ -15,14 +17,13 @@ namespace {
 
 // Enough pixels to hide fetching the filters, and few enough for their table to stay in L1.
 constexpr Index kMinBoxPixels = 112, kMaxBoxPixels = 1024;
+// Vector multiply-adds for one tap of one pixel, and pixels along an edge. Empirical.
+constexpr Index kLeastSkippedWork = 32, kLeastPatchPixels = 4;
 
 /// A 1×1 convolution without stride or padding sees adjoining rows, and images, as one long row.
 Problem with_longest_rows(Problem problem) {
-  const auto is_plain = [](const Axis& axis) {
-    return axis.taps == 1 && axis.stride == 1 && axis.input == axis.output && axis.padding == 0;
-  };
   const auto& [x, out, residual] = problem.layouts;
-  if (!is_plain(problem.rows) || !is_plain(problem.cols)) return problem;
+  if (!problem.rows.is_pointwise() || !problem.cols.is_pointwise()) return problem;
   if (!x.rows_adjoin || !out.rows_adjoin || !residual.rows_adjoin) return problem;
   Index width = problem.rows.input * problem.cols.input;
   if (x.images_adjoin && out.images_adjoin && residual.images_adjoin) {
@@ -47,40 +48,60 @@ class Direct final : public Method {
   bool run(const Operands& operands, const Resources& resources) const override;
 
  private:
+  /// The pixels of a box, sorted into patches that use the same taps.
+  struct Patch {
+    Range places, row_taps, col_taps;
+  };
+  struct Table {
+    const std::byte* a;
+    const RowPlace* places;
+    std::span<const Patch> patches;
+  };
+
+  void choose_zones();
   void choose_blocks();
-  void list_runs(Index row_bytes, Index col_bytes);
-  std::byte* find_rows(const Images& x, Index group, const Box& box, std::byte* scratch) const;
-  void run_task(const Operands& operands, const Resources& resources, Index task,
+  Index group_of(Index task) const { return task / parts_ % problem_.groups; }
+  Box box_of(Index task) const { return boxes_[task / parts_ / problem_.groups]; }
+  /// The byte after the packed filters says whether they are finite.
+  Index flag_offset() const { return filter_bytes_ - kCacheLineBytes; }
+  Index list_runs(const Patch& patch, Range pass, Run* runs) const;
+  Table find_rows(const Images& x, Index task, std::byte* scratch) const;
+  void multiply_patches(IndirectProduct product, const Table& table, Range pass,
+                        std::byte* scratch) const;
+  bool run_task(const Operands& operands, const Resources& resources, Index task,
                 std::byte* scratch) const;
 
   const Problem problem_;
   const ProductKernels& kernels_;
   const SumKernels& sums_;
-  const IndirectMultiply multiply_;
+  const IndirectKernels& indirect_;
   const DirectFilters filters_;
   const bool prepared_;
   bool reads_in_place_ = false, writes_in_place_ = false, packs_as_it_goes_ = false;
   int workers_ = 1;
   BoxGrid boxes_;
   Stager stager_;
+  Zones row_zones_, col_zones_;
   Index parts_ = 1, block_filters_ = 0, sums_stride_ = 0;
-  std::vector<Run> runs_;
-  std::vector<Index> first_runs_;  ///< For each pass, and one past the last.
-  Index staged_offset_ = 0, sums_offset_ = 0, packed_offset_ = 0, worker_bytes_ = 0;
+  Index down_bytes_ = 0, across_bytes_ = 0;  ///< From one tap's input to the next one's.
+  Index patches_offset_ = 0, runs_offset_ = 0, staged_offset_ = 0;
+  Index sums_offset_ = 0, packed_offset_ = 0, worker_bytes_ = 0;
 };
 
 Direct::Direct(const Problem& problem, Isa isa, bool prepared)
     : problem_(with_longest_rows(problem)),
       kernels_(*find_product_kernels(isa, problem.layouts.x.dtype)),
       sums_(find_sum_kernels(isa, DType::f32)),
-      multiply_(find_indirect_multiply(isa, kernels_.operand)),
+      indirect_(find_indirect_kernels(isa, kernels_.operand)),
       filters_(problem, isa),
       prepared_(prepared) {
   const auto& [x, out, residual] = problem_.layouts;
-  // Rows that lie a multiple of 4 KiB apart evict each other. Enough filters pay for a copy.
-  const bool collides =
-      problem_.cols.stride * x.col_stride * size_of(x.dtype) % 4096 == 0 && problem.filters >= 128;
-  reads_in_place_ = !problem.rows.is_padded() && !problem.cols.is_padded() && !collides &&
+  choose_zones();
+  // Rows that lie a multiple of 4 KiB apart evict each other from an 8-way L1. Enough filters pay
+  // for a copy.
+  const bool collides = problem_.cols.stride * x.col_stride * size_of(x.dtype) % 4096 == 0 &&
+                        problem.filters >= 128 && cpu_info().l1_bytes <= (32 << 10);
+  reads_in_place_ = !row_zones_.reads_padding() && !col_zones_.reads_padding() && !collides &&
                     kernels_.reads_in_place(x.pixels(0, 0, 0, 0), problem.channels);
   choose_blocks();
   const Box box = boxes_[0];
@@ -88,29 +109,35 @@ Direct::Direct(const Problem& problem, Isa isa, bool prepared)
     return box.images.size() > 1 ? images.images_adjoin
                                  : box.rows.size() == 1 || images.rows_adjoin;
   };
-  writes_in_place_ = finishes_in_place(problem_, problem.filters, kernels_.lanes) && adjoins(out) &&
-                     adjoins(residual);
+  writes_in_place_ =
+      adjoins(out) && adjoins(residual) &&
+      finishes_in_place(problem_, problem.filters, channel_unit(isa), kernels_.operand);
   if (reads_in_place_) {
-    list_runs(problem_.rows.dilation * x.row_stride * size_of(x.dtype),
-              problem_.cols.dilation * x.col_stride * size_of(x.dtype));
+    down_bytes_ = problem_.rows.dilation * x.row_stride * size_of(x.dtype);
+    across_bytes_ = problem_.cols.dilation * x.col_stride * size_of(x.dtype);
   } else {
-    stager_ = Stager({problem_.rows, box.rows.size()}, {problem_.cols, box.cols.size()}, kernels_,
+    stager_ = Stager({problem_.rows, box.rows.size()},
+                     {problem_.cols, box.cols.size(), x.channel_stride != 1}, kernels_,
                      kernels_.pack_rows, filters_.words(), true);
     const Pixels staged = stager_.pixels(nullptr);
-    list_runs(stager_.rows().dilation * staged.row_stride,
-              stager_.cols().dilation * staged.col_stride);
+    down_bytes_ = stager_.rows().dilation * staged.row_stride;
+    across_bytes_ = stager_.cols().dilation * staged.col_stride;
   }
 
   filter_bytes_ = checked_product(kOperation, problem.groups * filters_.panels() * filters_.steps(),
-                                  kernels_.panel_bytes());
+                                  kernels_.panel_bytes()) +
+                  kCacheLineBytes;
   packs_as_it_goes_ = !prepared && boxes_.count() == 1 && !problem.has_planar_filters;
   sums_stride_ = kernels_.row_bytes_for(
       filters_.passes() > 1 ? ceil_div(filters_.panels(), parts_) * kernels_.panel_cols()
                             : block_filters_);
   ScratchLayout worker(kOperation);
-  worker.add(box.pixels(), sizeof(Index));
+  worker.add(box.pixels(), sizeof(RowPlace));
+  patches_offset_ = worker.add(box.pixels(), sizeof(Patch));
+  runs_offset_ = worker.add(lesser(problem.taps(), filters_.steps_of(0).size()), sizeof(Run));
   staged_offset_ = worker.add(box.images.size(), stager_.image_bytes());
-  sums_offset_ = worker.add(writes_in_place_ ? 0 : box.pixels(), sums_stride_);
+  sums_offset_ =
+      worker.add(writes_in_place_ && filters_.passes() == 1 ? 0 : box.pixels(), sums_stride_);
   packed_offset_ = worker.add(packs_as_it_goes_ ? filters_.steps_of(0).size() * block_filters_ : 0,
                               sizeof(float));
   worker_bytes_ = worker.bytes();
@@ -118,6 +145,21 @@ Direct::Direct(const Problem& problem, Isa isa, bool prepared)
   all.add(workers_, worker_bytes_);
   all.add(prepared || packs_as_it_goes_ ? 0 : filter_bytes_, 1);
   scratch_bytes_ = all.bytes();
+}
+
+/// Skipping the taps over the padding saves their products, and with them the need for a padded
+/// copy. But it cuts a box into patches, each of which must be worth a call and fill a few strips.
+void Direct::choose_zones() {
+  const Problem& problem = problem_;
+  const Index tap_work = filters_.words() * kernels_.vectors_for(problem.filters);
+  const bool skips_cols = tap_work >= kLeastSkippedWork && filters_.words() >= kernels_.lanes &&
+                          problem.images * problem.rows.output >= kLeastPatchPixels;
+  const Index row_pixels = problem.images * problem.cols.output;
+  const bool skips_rows =
+      skips_cols || (problem.rows.padding > 0 && row_pixels >= kLeastPatchPixels &&
+                     tap_work * problem.cols.taps * row_pixels >= 64 * kLeastSkippedWork);
+  row_zones_ = Zones(problem.rows, skips_rows);
+  col_zones_ = Zones(problem.cols, skips_cols);
 }
 
 void Direct::choose_blocks() {
@@ -146,119 +188,151 @@ void Direct::choose_blocks() {
   parts_ = filter_parts(problem.groups * boxes_.count(), workers_, filters_.panels());
 }
 
-/// Cuts K into passes, and joins the taps of a pass that adjoin in memory.
-void Direct::list_runs(Index row_bytes, Index col_bytes) {
-  for (Index pass = 0; pass < filters_.passes(); ++pass) {
-    first_runs_.push_back(std::ssize(runs_));
-    const Range steps = filters_.steps_of(pass);
-    for (Index step = steps.begin; step < steps.end;) {
-      const Index tap = step / filters_.words(), word = step % filters_.words();
-      const Run run{tap / problem_.cols.taps * row_bytes + tap % problem_.cols.taps * col_bytes +
-                        word * kernels_.word_bytes,
-                    lesser(filters_.words() - word, steps.end - step)};
-      if (step > steps.begin &&
-          runs_.back().offset + runs_.back().steps * kernels_.word_bytes == run.offset) {
-        runs_.back().steps += run.steps;
-      } else {
-        runs_.push_back(run);
-      }
-      step += run.steps;
+/// Joins the patch's taps within a pass where they adjoin in memory. Returns the number of runs.
+Index Direct::list_runs(const Patch& patch, Range pass, Run* runs) const {
+  const Index words = filters_.words(), width = problem_.cols.taps;
+  if (pass.empty()) return 0;
+  // A whole row of taps is often one run.
+  const Index joined = across_bytes_ == words * kernels_.word_bytes ? patch.col_taps.size() : 1;
+  const Index last_row = lesser(patch.row_taps.end, ceil_div(pass.end, width * words));
+  Index count = 0;
+  for (Index row = greater(patch.row_taps.begin, pass.begin / (width * words)); row < last_row;
+       ++row) {
+    for (Index col = patch.col_taps.begin; col < patch.col_taps.end; col += joined) {
+      const Index first = (row * width + col) * words;
+      const Range steps{greater(first, pass.begin), lesser(first + joined * words, pass.end)};
+      if (steps.empty()) continue;
+      const Index offset = row * down_bytes_ + col * across_bytes_;
+      runs[count++] = {offset + (steps.begin - first) * kernels_.word_bytes,
+                       steps.begin - pass.begin, steps.size()};
     }
   }
-  first_runs_.push_back(std::ssize(runs_));
+  return count;
 }
 
 void Direct::prepare(const View& weights, std::byte* filters) const {
   const Index panels = filters_.panels();
   const int workers = lesser(workers_, workers_for(static_cast<double>(filter_bytes_) / 8));
+  std::atomic<bool> finite = true;
   parallel_for(problem_.groups * panels, workers, [&](Index task, int /*worker*/) {
-    filters_.pack_panel(weights, task / panels, task % panels, filters);
+    if (!filters_.pack_panel(weights, task / panels, task % panels, filters)) finite = false;
   });
+  filters[flag_offset()] = std::byte{finite.load()};
 }
 
-/// Fills the table of row starts at the head of `scratch`, and returns the address they count from.
-std::byte* Direct::find_rows(const Images& x, Index group, const Box& box,
-                             std::byte* scratch) const {
-  const Range channels{group * problem_.channels, (group + 1) * problem_.channels};
-  const Index row_step = reads_in_place_ ? problem_.rows.stride : stager_.rows().stride;
-  const Index col_step = reads_in_place_ ? problem_.cols.stride : stager_.cols().stride;
-  auto* starts = reinterpret_cast<Index*>(scratch);
-  std::byte *base = nullptr, *buffer = scratch + staged_offset_;
-  for (Index image = box.images.begin; image < box.images.end; ++image) {
-    Pixels inputs = stager_.pixels(buffer);
-    if (reads_in_place_) {
-      inputs =
-          pixels_of(x, image, box.rows.begin * row_step, box.cols.begin * col_step, channels.begin);
-    } else {
-      stager_.stage(x, image, channels, box.rows, box.cols, buffer);
-      buffer += stager_.image_bytes();
-    }
-    if (image == box.images.begin) base = inputs.data;
-    for (Index row = 0; row < box.rows.size(); ++row) {
-      Index start = inputs.at(row * row_step, 0) - base;
-      for (Index col = box.cols.size(); col > 0; --col, start += col_step * inputs.col_stride) {
-        *starts++ = start;
-      }
-    }
+/// Stages the task's inputs if they need it, and lists its rows. The largest patch comes first.
+Direct::Table Direct::find_rows(const Images& x, Index task, std::byte* scratch) const {
+  const Box box = box_of(task);
+  const Range channels{group_of(task) * problem_.channels,
+                       (group_of(task) + 1) * problem_.channels};
+  const Axis &rows = problem_.rows, &cols = problem_.cols;
+  std::byte* const buffer = scratch + staged_offset_;
+  const Pixels inputs = reads_in_place_ ? pixels_of(x, box.images.begin, 0, 0, channels.begin)
+                                        : stager_.pixels(buffer);
+  const Index down = (reads_in_place_ ? rows.stride : stager_.rows().stride) * inputs.row_stride;
+  const Index across = (reads_in_place_ ? cols.stride : stager_.cols().stride) * inputs.col_stride;
+  // Where the box's first output has its first tap.
+  const auto corner_of = [&](Index image) {
+    if (!reads_in_place_) return (image - box.images.begin) * stager_.image_bytes();
+    return (pixels_of(x, image, 0, 0, channels.begin).data - inputs.data) +
+           (box.rows.begin * rows.stride - rows.padding) * inputs.row_stride +
+           (box.cols.begin * cols.stride - cols.padding) * inputs.col_stride;
+  };
+  for (Index image = box.images.begin; image < box.images.end && !reads_in_place_; ++image) {
+    stager_.stage(x, image, channels, box.rows, box.cols, buffer + corner_of(image));
   }
-  return base;
+
+  auto* const places = reinterpret_cast<RowPlace*>(scratch);
+  auto* const patches = reinterpret_cast<Patch*>(scratch + patches_offset_);
+  Index place = 0, count = 0;
+  row_zones_.for_each(box.rows, [&](Range patch_rows, Range row_taps) {
+    col_zones_.for_each(box.cols, [&](Range patch_cols, Range col_taps) {
+      const Index first = place, left = patch_cols.begin - box.cols.begin;
+      for (Index image = box.images.begin; image < box.images.end; ++image) {
+        const Index corner = corner_of(image), above = (image - box.images.begin) * box.rows.size();
+        for (Index row = patch_rows.begin - box.rows.begin; row < patch_rows.end - box.rows.begin;
+             ++row) {
+          RowPlace next{corner + row * down + left * across,
+                        (above + row) * box.cols.size() + left};
+          for (Index i = patch_cols.size(); i > 0; --i, next.start += across, ++next.index) {
+            places[place++] = next;
+          }
+        }
+      }
+      patches[count] = {{first, place}, row_taps, col_taps};
+      if (place - first > patches[0].places.size()) std::swap(patches[0], patches[count]);
+      ++count;
+    });
+  });
+  return {inputs.data, places, {patches, patches + count}};
 }
 
-void Direct::run_task(const Operands& operands, const Resources& resources, Index task,
+void Direct::multiply_patches(IndirectProduct product, const Table& table, Range pass,
+                              std::byte* scratch) const {
+  auto* const runs = reinterpret_cast<Run*>(scratch + runs_offset_);
+  product.runs = runs;
+  product.panel_steps = pass.size();
+  for (const Patch& patch : table.patches) {
+    product.rows = patch.places.size();
+    product.places = table.places + patch.places.begin;
+    product.run_count = list_runs(patch, pass, runs);
+    indirect_.multiply(product);
+    product.next_b = nullptr;
+  }
+}
+
+/// Returns false if it packed filters that are not finite.
+bool Direct::run_task(const Operands& operands, const Resources& resources, Index task,
                       std::byte* scratch) const {
-  const Index group = task / parts_ % problem_.groups, first_filter = group * problem_.filters;
-  const Box box = boxes_[task / parts_ / problem_.groups];
+  const Index group = group_of(task), first_filter = group * problem_.filters;
+  const Box box = box_of(task);
   const Range part = split_range(problem_.filters, parts_, task % parts_, kernels_.panel_cols());
   const auto rows_at = [&](const Images& images, Index filter) {
     return rows_of(
         images.pixels(box.images.begin, box.rows.begin, box.cols.begin, first_filter + filter));
   };
-  IndirectProduct product{
-      {.rows = box.pixels(), .a = {find_rows(operands.x, group, box, scratch)}}};
-  product.row_starts = reinterpret_cast<const Index*>(scratch);
-  product.next_a = product.a.data;
-  product.out_is_cold = writes_in_place_;
+  const Table table = find_rows(operands.x, task, scratch);
+  const bool only_block =
+      filters_.passes() == 1 && problem_.groups == 1 && part.size() <= block_filters_;
+  bool finite = true;
 
   for (Index pass = 0; pass < filters_.passes(); ++pass) {
     const Range steps = filters_.steps_of(pass);
     const bool last = pass + 1 == filters_.passes();
-    product.steps = steps.size();
-    product.runs = runs_.data() + first_runs_[pass];
-    product.run_count = first_runs_[pass + 1] - first_runs_[pass];
     for (Index filter = part.begin; filter < part.end; filter += block_filters_) {
       const Range filters{filter, lesser(filter + block_filters_, part.end)};
-      product.vectors = kernels_.vectors_for(filters.size());
+      IndirectProduct product{.cols = filters.size(), .a = table.a, .next_a = table.a};
       if (packs_as_it_goes_) {
-        product.next_b = product.b.data = scratch + packed_offset_;
-        filters_.pack(resources.weights, group, steps, filters, product.b.data);
+        product.b = scratch + packed_offset_;
+        finite &= filters_.pack(resources.weights, group, steps, filters, scratch + packed_offset_);
       } else {
-        product.b.data = resources.filters + filters_.offset_of(group, steps, filter);
-        product.next_b =
-            resources.filters +
-            (filters.end < part.end
-                 ? filters_.offset_of(group, steps, filters.end)
-                 : filters_.offset_of(group, filters_.steps_of(last ? 0 : pass + 1), part.begin));
+        product.b = resources.filters + filters_.offset_of(group, steps, filter);
+        const Index next_offset =
+            filters.end < part.end
+                ? filters_.offset_of(group, steps, filters.end)
+                : filters_.offset_of(group, filters_.steps_of(last ? 0 : pass + 1), part.begin);
+        if (!only_block) product.next_b = resources.filters + next_offset;
       }
 
-      const Rows sums{scratch + sums_offset_, sums_stride_};
-      product.out =
-          writes_in_place_
-              ? rows_at(operands.out, filter)
-              : sums.from(0,
-                          filters_.passes() > 1 ? (filter - part.begin) * kernels_.word_bytes : 0);
+      const Index sums_column = filters_.passes() > 1 ? filter - part.begin : 0;
+      const Rows sums{scratch + sums_offset_ + sums_column * kernels_.word_bytes, sums_stride_};
       product.bias = pass == 0 ? resources.bias + first_filter + filter : nullptr;
-      product.addend = pass == 0 ? Rows{} : product.out;
+      product.addend = pass == 0 ? Rows{} : sums;
+      product.out = sums;
       if (last && writes_in_place_) {
+        product.out = rows_at(operands.out, filter);
+        product.out_is_final = true;
         if (problem_.has_residual) product.residual = rows_at(operands.residual, filter);
-        product.relu = problem_.activation == Activation::relu;
+        product.clamp = clamp_of(problem_.activation);
       }
-      multiply_(product);
+      multiply_patches(product, table, steps, scratch);
       if (last && !writes_in_place_) {
         finish_box(sums_, problem_, operands, box,
-                   {first_filter + filters.begin, first_filter + filters.end}, product.out);
+                   {first_filter + filters.begin, first_filter + filters.end}, sums);
       }
     }
   }
+  return finite;
 }
 
 bool Direct::run(const Operands& operands, const Resources& given) const {
@@ -267,9 +341,14 @@ bool Direct::run(const Operands& operands, const Resources& given) const {
     resources.filters = resources.scratch + workers_ * worker_bytes_;
     prepare(resources.weights, resources.filters);
   }
+  std::atomic<bool> finite = packs_as_it_goes_ || resources.filters[flag_offset()] != std::byte{0};
   parallel_for(problem_.groups * boxes_.count() * parts_, workers_, [&](Index task, int worker) {
-    run_task(operands, resources, task, resources.scratch + worker * worker_bytes_);
+    std::byte* scratch = resources.scratch + worker * worker_bytes_;
+    if (!run_task(operands, resources, task, scratch)) finite = false;
   });
+  if (!finite) {
+    spread_skipped_nans(sums_, problem_, row_zones_, col_zones_, resources.weights, operands.out);
+  }
   return true;
 }
 

@@ -1,7 +1,7 @@
 // Filters as the B of direct convolution, whose K runs over the taps and then the channels.
 #pragma once
 
-#include "conv/problem.hpp"
+#include "conv/method.hpp"
 
 namespace tilewright::conv {
 
@@ -25,15 +25,26 @@ class DirectFilters {
     return ((group * steps_ + pass.begin) * panels_ + panel * pass.size()) * kernels_.panel_bytes();
   }
 
-  /// Packs one pass of some of a group's filters.
-  void pack(const View& weights, Index group, Range pass, Range filters, std::byte* target) const;
-  /// Packs all passes of one panel into their places in the whole layout.
-  void pack_panel(const View& weights, Index group, Index panel, std::byte* whole) const;
+  /// Packs one pass of some of a group's filters. Returns whether they are finite.
+  bool pack(const View& weights, Index group, Range pass, Range filters, std::byte* target) const;
+  /// The same for all passes of one panel, into their places in the whole layout.
+  bool pack_panel(const View& weights, Index group, Index index, std::byte* whole) const;
 
  private:
-  void pack_planar(const View& weights, Index group, Range filters, std::byte* whole) const;
+  Index step_bytes(Range panel) const {
+    return kernels_.vectors_for(panel.size()) * kernels_.vector_bytes();
+  }
+  void pack_steps(const View& weights, Index group, Range pass, Range panel,
+                  std::byte* target) const;
+  void pack_planar(const View& weights, Index group, Range panel, std::byte* whole) const;
+  void place_steps(const Matrix& source, Index depth, Index step, Index group, Range panel,
+                   std::byte* whole) const;
+  bool is_finite(Range pass, Range panel, const std::byte* packed) const;
 
   const ProductKernels& kernels_;
+  const ProductKernels&
+      operands_;  ///< The kernels whose input is the type of these ones' operands.
+  const IndirectKernels& indirect_;
   const SumKernels& sums_;
   Index channels_, filters_, taps_, words_, steps_, pass_steps_, panels_;
 };

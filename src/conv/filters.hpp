@@ -14,14 +14,23 @@ inline Matrix tap_of(const View& w, Index tap, Index filter) {
                                       tap % w.shape[3] * w.strides[3]);
 }
 
-/// Whether each filter is stored as [C][R][S], with more than one tap.
-inline bool is_planar(const Layout& w) {
-  const auto steps_by = [&](int axis, Index step) {
-    return w.shape[axis] == 1 || w.strides[axis] == step;
-  };
-  const Index taps = w.shape[2] * w.shape[3];
-  return taps > 1 && steps_by(3, 1) && steps_by(2, w.shape[3]) && steps_by(1, taps);
+/// Whether each filter is contiguous, with these axes from the innermost on.
+inline bool is_stored_as(const Layout& w, std::initializer_list<int> axes) {
+  Index step = 1;
+  for (const int axis : axes) {
+    if (w.shape[axis] != 1 && w.strides[axis] != step) return false;
+    step *= w.shape[axis];
+  }
+  return true;
 }
+
+/// [C][R][S], with more than one tap.
+inline bool is_planar(const Layout& w) {
+  return w.shape[2] * w.shape[3] > 1 && is_stored_as(w, {3, 2, 1});
+}
+
+/// [R][S][C].
+inline bool has_adjoining_taps(const Layout& w) { return is_stored_as(w, {1, 3, 2}); }
 
 /// Room for `kRows` rows of the widest panel.
 struct TapBuffer {

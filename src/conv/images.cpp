@@ -65,9 +65,9 @@ Box BoxGrid::operator[](Index index) const {
           split_range(width_, col_parts_, index % col_parts_)};
 }
 
-StagedAxis::StagedAxis(const Axis& axis, Index max_outputs)
+StagedAxis::StagedAxis(const Axis& axis, Index max_outputs, bool contiguous)
     : source(axis), size(axis.span(max_outputs)), stride(axis.stride), dilation(axis.dilation) {
-  if (size <= checked_product(kOperation, max_outputs, axis.taps)) return;
+  if (size <= checked_product(kOperation, max_outputs * (contiguous ? 4 : 1), axis.taps)) return;
   pieces = axis.taps;
   size = max_outputs * axis.taps;
   stride = 1;
@@ -79,7 +79,7 @@ Stager::Stager(const StagedAxis& rows, const StagedAxis& cols, const ProductKern
     : rows_(rows),
       cols_(cols),
       copy_(copy),
-      group_(kernels.group),
+      kernels_(&kernels),
       pixel_bytes_(dense && words <= kernels.lanes ? words * kernels.word_bytes
                                                    : kernels.row_bytes_for(words)) {
   // Copies are padded to whole vectors. Each pixel's surplus is overwritten by the next ones.
@@ -98,8 +98,12 @@ void Stager::stage_row(const Matrix& source, Index channels, Range cols, std::by
       if (inside.size() > 1) pixels.row_stride *= piece.step;
       const Rows rows{target + inside.begin * pixel_bytes_, pixel_bytes_};
       if (pixels.row_stride == channels * pixels.col_stride &&
-          channels * Index{sizeof(float)} == pixel_bytes_ * group_) {
+          channels * Index{sizeof(float)} == pixel_bytes_ * kernels_->group) {
         copy_(pixels, 1, inside.size() * channels, rows);
+      } else if (pixel_bytes_ == kernels_->word_bytes && pixels.row_stride == 1) {
+        // Pixels of one word lie like a step of a panel.
+        kernels_->pack_panels(pixels.transposed(), channels, inside.size(),
+                              kernels_->as_panels(rows));
       } else {
         copy_(pixels, inside.size(), channels, rows);
       }
@@ -127,10 +131,16 @@ void Stager::stage(const Images& x, Index image, Range channels, Range rows, Ran
   }
 }
 
-bool finishes_in_place(const Problem& problem, Index channels, Index lanes) {
-  return has_vectors(problem.layouts.out, channels, lanes) &&
-         has_vectors(problem.layouts.residual, channels, lanes) &&
-         (problem.activation == Activation::none || problem.activation == Activation::relu);
+bool finishes_in_place(const Problem& problem, Index channels, Index unit, DType dtype) {
+  return has_vectors(problem.layouts.out, channels, unit, dtype) &&
+         has_vectors(problem.layouts.residual, channels, unit, dtype) &&
+         (problem.activation == Activation::none || clamp_of(problem.activation).is_active);
+}
+
+Clamp clamp_of(Activation activation) {
+  if (activation == Activation::relu) return {.low = 0, .is_active = true};
+  if (activation == Activation::relu6) return {.low = 0, .high = 6, .is_active = true};
+  return {};
 }
 
 Pixels pixels_of(const Images& images, Index image, Index row, Index col, Index channel) {
@@ -148,7 +158,7 @@ Destination destination_of(const Operands& operands, Activation activation, cons
           .residual = corner(operands.residual),
           .height = box.rows.size(),
           .width = box.cols.size(),
-          .relu = activation == Activation::relu};
+          .clamp = clamp_of(activation)};
 }
 
 void finish_box(const SumKernels& kernels, const Problem& problem, const Operands& operands,

@@ -37,7 +37,8 @@ struct StagedAxis {
   Index stride = 1, dilation = 1;  ///< As the kernels see them in the buffer.
 
   StagedAxis() = default;
-  StagedAxis(const Axis& axis, Index max_outputs);
+  /// Copying along a `contiguous` axis is so much faster that more of it may stay unread.
+  StagedAxis(const Axis& axis, Index max_outputs, bool contiguous = false);
 };
 
 /// Copies the inputs of some outputs of one image, with their padding, into rows of pixels.
@@ -67,16 +68,23 @@ class Stager {
 
   StagedAxis rows_, cols_;
   Copy copy_ = nullptr;
-  Index group_ = 1, pixel_bytes_ = 0, image_bytes_ = 0;
+  const ProductKernels* kernels_ = nullptr;
+  Index pixel_bytes_ = 0, image_bytes_ = 0;
 };
 
-/// Whether the kernels can read or write whole vectors of a group's `channels` in place.
-inline bool has_vectors(const Images& images, Index channels, Index lanes) {
-  return images.dtype == DType::f32 && images.channel_stride == 1 && channels % lanes == 0;
+/// Whether kernels for `dtype` can read or write a group's `channels` in place. `unit` is the
+/// `channel_unit`.
+inline bool has_vectors(const Images& images, Index channels, Index unit,
+                        DType dtype = DType::f32) {
+  return images.dtype == dtype && images.channel_stride == 1 && channels % unit == 0;
 }
 
-/// Whether the kernels can add the residual, activate and write `channels` channels themselves.
-bool finishes_in_place(const Problem& problem, Index channels, Index lanes);
+/// Whether they can also add the residual and activate.
+bool finishes_in_place(const Problem& problem, Index channels, Index unit,
+                       DType dtype = DType::f32);
+
+/// Inactive for an activation that is not a clamp.
+Clamp clamp_of(Activation activation);
 
 /// Images that `has_vectors`, from the given element on.
 Pixels pixels_of(const Images& images, Index image, Index row, Index col, Index channel);

@@ -5,25 +5,62 @@
 
 namespace tilewright {
 
-/// Steps that follow each other in a row of A, from `offset` bytes into it.
+/// The activations that the kernels apply themselves. NaN passes through.
+struct Clamp {
+  float low = -__builtin_inff(), high = __builtin_inff();
+  bool is_active = false;
+};
+
+/// Steps that follow each other in a row of A, from `offset` bytes into it, and in B.
 struct Run {
-  Index offset = 0, steps = 0;
+  Index offset = 0, first_step = 0, steps = 0;
+};
+
+/// Where a row of a product lies.
+struct RowPlace {
+  Index start;  ///< Bytes into A.
+  Index index;  ///< Among the rows of the output, the addend and the residual.
+};
+
+struct Span {
+  const std::byte *begin, *end;
+};
+
+/// Memory that the steps around the products will touch. Those steps do too little arithmetic to
+/// hide their own waits, so the products fetch it for them, a little with each strip.
+struct Lookahead {
+  Span *next = nullptr, *end = nullptr;
+  double lines_per_multiply_add = 0;  ///< Of whole vectors.
 };
 
 /// A tile product whose rows of A lie anywhere and come in pieces, so that an image serves as its
-/// own im2col matrix: out = relu(bias + a·b + addend + residual). `a.stride` and B's strides are
-/// unused, as B's panels follow each other without gaps.
-struct IndirectProduct : TileProduct {
-  const Index* row_starts = nullptr;  ///< Bytes from `a.data` to each row.
-  const Run* runs = nullptr;          ///< Their steps add up to `steps`.
+/// own im2col matrix: out = clamp(bias + a·b + addend + residual).
+struct IndirectProduct {
+  Index rows = 0, cols = 0;
+  const RowPlace* places = nullptr;
+  const Run* runs = nullptr;
   Index run_count = 0;
-  const float* bias = nullptr;  ///< Optional, like `residual`.
-  Rows residual{};
-  bool relu = false;
-  /// The `a.data` and `b.data` of the next product, which this one fetches into the cache.
+  const std::byte* a = nullptr;
+  /// Panels of `panel_steps` steps without gaps. The last has only the vectors that it needs.
+  const std::byte* b = nullptr;
+  Index panel_steps = 0;
+  const float* bias = nullptr;  ///< Optional, like `addend` and `residual`.
+  Rows addend{}, residual{}, out{};
+  Clamp clamp{};
+  /// Whether `out` and `residual` are the caller's: of the operands' type, and not yet in cache.
+  bool out_is_final = false;
+  /// The `a` and `b` of the next product, which this one fetches into the cache. `next_b` is
+  /// optional.
   const std::byte *next_a = nullptr, *next_b = nullptr;
+  Lookahead* lookahead = nullptr;  ///< Optional.
 };
-using IndirectMultiply = void (*)(const IndirectProduct&);
+
+struct IndirectKernels {
+  /// Whether the kernels of convolution stop at the last channel, and not at the end of its vector.
+  bool masks_channels;
+  void (*multiply)(const IndirectProduct&);
+  bool (*are_finite)(const std::byte* words, Index vectors);
+};
 
 /// Pixels of contiguous fp32 channels. Strides count bytes.
 struct Pixels {
@@ -41,12 +78,12 @@ struct Window {
   Index height = 0, width = 0, top = 0, left = 0;
 };
 
-/// Where results go: out = relu(sums + bias + residual), for `height`×`width` pixels.
+/// Where results go: out = clamp(sums + bias + residual), for `height`×`width` pixels.
 struct Destination {
   Pixels out{}, residual{};  ///< `residual.data` may be null.
   Index height = 0, width = 0;
   const float* bias = nullptr;
-  bool relu = false;
+  Clamp clamp{};
 };
 
 /// Tiles in Winograd's domain: a matrix for each position in a tile, with a row for each tile.
@@ -67,13 +104,13 @@ struct TileStrip {
   Index count = 0, height = 0, last_width = 0;
 };
 
-/// The transforms of F(m×m, 3×3), each on `vectors` vectors of channels.
+/// The transforms of F(m×m, 3×3), each with a lane for each channel or filter.
 struct WinogradKernels {
-  void (*transform_inputs)(const Window& source, Index vectors, const TileStrip& target);
+  void (*transform_inputs)(const Window& source, Index channels, const TileStrip& target);
   /// Transforms `count` filters of nine rows each.
   void (*transform_filters)(Rows taps, Index count, Index vectors, TileMatrices target);
   /// Returns whether all sums were finite.
-  bool (*transform_outputs)(const TileStrip& source, Index vectors, const Destination& target);
+  bool (*transform_outputs)(const TileStrip& source, Index channels, const Destination& target);
 };
 
 inline constexpr int kWinogradTiles[] = {2, 4, 5, 6};
@@ -82,23 +119,25 @@ inline constexpr int kWinogradTiles[] = {2, 4, 5, 6};
 struct DepthwiseProduct {
   Window source{};
   Destination target{};
-  Index vectors = 0;
+  Index channels = 0;
   Index filter_rows = 0, filter_cols = 0;
   Index row_step = 1, col_step = 1, row_dilation = 1, col_dilation = 1;
   const std::byte* filters = nullptr;  ///< For each vector of channels, a vector for each tap.
-  const std::byte* zeros = nullptr;    ///< A pixel.
+  const std::byte* zeros = nullptr;    ///< A vector.
 };
 
+using DepthwiseKernel = void (*)(const DepthwiseProduct&);
+
 struct DepthwiseKernels {
-  /// 3×3 filters with a `col_step` of 1 or 2 and no dilation. The window may reach one column
-  /// past each side of the image.
-  void (*sliding)(const DepthwiseProduct&);
+  /// For filters of this width and `col_step` with no dilation across, or null. The window may
+  /// reach any way above and below the image, and half a filter past its sides.
+  DepthwiseKernel (*find_sliding)(Index filter_cols, Index col_step);
   /// Any filter, in a window that stays inside the image.
-  void (*general)(const DepthwiseProduct&);
+  DepthwiseKernel general;
 };
 
 /// Null unless this instruction set builds the product for `operand`.
-TW_DECLARE_KERNELS(IndirectMultiply indirect_multiply(DType operand));
+TW_DECLARE_KERNELS(const IndirectKernels* indirect_kernels(DType operand));
 TW_DECLARE_KERNELS(const WinogradKernels* winograd_kernels(int tile));
 TW_DECLARE_KERNELS(const DepthwiseKernels* depthwise_kernels());
 

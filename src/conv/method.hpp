@@ -38,11 +38,15 @@ class Method {
 
 std::unique_ptr<Method> plan_direct(const Problem& problem, Isa isa, bool prepared);
 std::unique_ptr<Method> plan_depthwise(const Problem& problem, Isa isa, bool prepared);
+std::unique_ptr<Method> plan_planar(const Problem& problem, Isa isa);
 std::unique_ptr<Method> plan_winograd(const Problem& problem, Isa isa, int tile, bool prepared);
 
 /// The m of the fastest F(m,3), or 0 if `direct_allowed` and direct convolution is faster. The
 /// choice depends on the shapes and the instruction set alone.
 int choose_winograd_tile(const Problem& problem, Isa isa, bool prepared, bool direct_allowed);
+
+/// Whether `plan_planar` can run the problem, and is faster than direct convolution.
+bool prefers_planar(const Problem& problem, Isa isa, bool prepared);
 
 /// How many workers `multiply_adds` deserve.
 int workers_for_products(double multiply_adds, const ProductKernels& kernels);
@@ -50,9 +54,15 @@ int workers_for_products(double multiply_adds, const ProductKernels& kernels);
 /// Into how many parts, at most `limit`, to cut the filters so that `tasks` keep all workers busy.
 Index filter_parts(Index tasks, int workers, Index limit);
 
-inline IndirectMultiply find_indirect_multiply(Isa isa, DType operand) {
-  const IndirectMultiply multiply = TW_SELECT_KERNELS(isa, indirect_multiply)(operand);
-  return multiply != nullptr ? multiply : TW_SELECT_KERNELS_NO_DOT(isa, indirect_multiply)(operand);
+inline const IndirectKernels& find_indirect_kernels(Isa isa, DType operand) {
+  const IndirectKernels* own = TW_SELECT_KERNELS(isa, indirect_kernels)(operand);
+  return own != nullptr ? *own : *TW_SELECT_KERNELS_NO_DOT(isa, indirect_kernels)(operand);
+}
+
+/// Rows of channels that the kernels read or write in place must be a multiple of this long.
+inline Index channel_unit(Isa isa) {
+  const bool masks = find_indirect_kernels(isa, DType::f32).masks_channels;
+  return masks ? 1 : find_product_kernels(isa, DType::f32)->lanes;
 }
 
 }  // namespace tilewright::conv

@@ -31,7 +31,7 @@ void check_options(const Layout& w, const ConvOptions& options) {
   if (options.same_padding && (options.stride != Pair{1, 1} || options.padding != Pair{0, 0})) {
     fail_value(kOperation, "'same' padding needs a stride of 1 and no other padding");
   }
-  if (options.activation < Activation::none || options.activation > Activation::silu) {
+  if (options.activation < Activation::none || options.activation > Activation::relu6) {
     fail_value(kOperation, "the activation is unknown");
   }
   if (options.algorithm < ConvAlgorithm::automatic || options.algorithm > ConvAlgorithm::winograd) {

@@ -18,6 +18,7 @@ struct Axis {
   /// The inputs from the first to the last that `count` neighbouring outputs read.
   Index span(Index count) const { return (count - 1) * stride + (taps - 1) * dilation + 1; }
   Index padding_after() const { return greater(span(output) - padding - input, 0); }
+  bool is_pointwise() const { return taps == 1 && stride == 1 && input == output && padding == 0; }
   bool is_padded() const { return padding > 0 || padding_after() > 0; }
 };
 

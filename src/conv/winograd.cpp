@@ -6,6 +6,7 @@
 
 #include "base/memory.hpp"
 #include "conv/images.hpp"
+#include "conv/lookahead.hpp"
 #include "conv/tiling.hpp"
 #include "conv/winograd_filters.hpp"
 #include "parallel/parallel.hpp"
@@ -48,6 +49,8 @@ class Winograd final : public Method {
     Range blocks;
     std::byte* filters;  ///< Of the first block, or null if the task transforms them itself.
     std::byte* scratch;
+    Range next_tiles;  ///< Of the same worker's next task, if it has other inputs.
+    Index next_group;
   };
 
   void choose_blocks();
@@ -60,7 +63,15 @@ class Winograd final : public Method {
   }
   void transform_filters(const View& weights, Index group, Range blocks, std::byte* target) const;
   void transform_inputs(const Images& x, const Task& task) const;
-  void multiply(const Task& task, Index block, std::byte* filters, const std::byte* next) const;
+  Lookahead look_ahead(const Operands& operands, const Task& task, Index block) const;
+  void multiply(const Task& task, Index block, const std::byte* filters, const std::byte* next,
+                Lookahead lookahead) const;
+  Box outputs_of(const TileRun& run) const {
+    const Index tile = rows_.tile;
+    return {{run.image, run.image + 1},
+            {run.row * tile, lesser((run.row + 1) * tile, problem_.rows.output)},
+            {run.cols.begin * tile, lesser(run.cols.end * tile, problem_.cols.output)}};
+  }
   bool transform_outputs(const Operands& operands, const float* bias, const Task& task,
                          Index block) const;
   bool run_task(const Operands& operands, const Resources& resources, const Task& task) const;
@@ -69,7 +80,7 @@ class Winograd final : public Method {
   const ProductKernels& products_;
   const SumKernels& sums_;
   const WinogradKernels& transforms_;
-  const IndirectMultiply multiply_;
+  const IndirectKernels& indirect_;
   const WinogradFilters filters_;
   const bool prepared_, reads_in_place_, writes_in_place_;
   const TiledAxis rows_, cols_;
@@ -77,9 +88,10 @@ class Winograd final : public Method {
   int workers_ = 1;
   Stager stager_;
   Index block_tiles_ = 0, tile_step_ = 1, tile_blocks_ = 0, slice_blocks_ = 0, staged_channels_ = 0;
-  std::vector<Index> row_starts_;
+  std::vector<RowPlace> places_;
   Index input_position_bytes_ = 0, sums_position_bytes_ = 0;
-  Index sums_offset_ = 0, buffer_offset_ = 0, filters_offset_ = 0, worker_bytes_ = 0;
+  Index sums_offset_ = 0, buffer_offset_ = 0, filters_offset_ = 0, spans_offset_ = 0,
+        worker_bytes_ = 0;
 };
 
 TileStrip strip_of(const TileRun& run, const TileMatrices& matrices, Index channel = 0) {
@@ -96,11 +108,11 @@ Winograd::Winograd(const Problem& problem, Isa isa, int tile, bool prepared)
       products_(*find_product_kernels(isa, DType::f32)),
       sums_(find_sum_kernels(isa, DType::f32)),
       transforms_(*TW_SELECT_KERNELS_NO_DOT(isa, winograd_kernels)(tile)),
-      multiply_(find_indirect_multiply(isa, DType::f32)),
+      indirect_(find_indirect_kernels(isa, DType::f32)),
       filters_(problem, isa, tile),
       prepared_(prepared),
-      reads_in_place_(has_vectors(problem.layouts.x, problem.channels, products_.lanes)),
-      writes_in_place_(finishes_in_place(problem, problem.filters, products_.lanes)),
+      reads_in_place_(has_vectors(problem.layouts.x, problem.channels, channel_unit(isa))),
+      writes_in_place_(finishes_in_place(problem, problem.filters, channel_unit(isa))),
       rows_(problem.rows, tile),
       cols_(problem.cols, tile),
       side_(tile + 2),
@@ -109,7 +121,7 @@ Winograd::Winograd(const Problem& problem, Isa isa, int tile, bool prepared)
   filter_bytes_ =
       checked_product(kOperation, problem.groups * filters_.blocks(), filters_.block_bytes());
   choose_blocks();
-  for (Index row = 0; row < block_tiles_; ++row) row_starts_.push_back(row * input_row_bytes_);
+  for (Index row = 0; row < block_tiles_; ++row) places_.push_back({row * input_row_bytes_, row});
   input_position_bytes_ = odd_lines(block_tiles_ * input_row_bytes_);
   sums_position_bytes_ = odd_lines(block_tiles_ * filters_.row_bytes());
   const Index buffered_tiles = lesser(cols_.count, kBufferedTiles);
@@ -127,6 +139,7 @@ Winograd::Winograd(const Problem& problem, Isa isa, int tile, bool prepared)
   buffer_offset_ = worker.add(
       greater(stager_.image_bytes(), buffered_pixels * odd_lines(filters_.row_bytes())), 1);
   filters_offset_ = worker.add(!prepared && slice_blocks_ == 0 ? 1 : 0, filters_.block_bytes());
+  spans_offset_ = worker.add(SpanList::bytes_for(problem), 1);
   worker_bytes_ = worker.bytes();
   all.add(workers_, worker_bytes_);
   all.add(slice_blocks_, filters_.block_bytes());
@@ -141,12 +154,13 @@ void Winograd::choose_blocks() {
   const Index tile_bytes = side_ * side_ * (input_row_bytes_ + filters_.row_bytes());
   // Each block of tiles reads all the filters. The further away those are, the more tiles it takes
   // to hide that, and the less it matters that the tiles outgrow L2.
+  const Index scale = l2_bytes >= (1 << 20) ? 2 : 1;
   const Index wanted = group_bytes() <= l2_bytes / 2
                            ? greater(l2_bytes / 2 / (tile_bytes * problem_.groups), 12)
-                       : group_bytes() <= (2 << 20) ? 24
-                       : group_bytes() <= (8 << 20) ? 36
-                                                    : 54;
-  const Index most = lesser(lesser(wanted, 96), kAllTilesBytes / workers_ / tile_bytes);
+                       : group_bytes() <= (2 << 20) ? 24 * scale
+                       : group_bytes() <= (8 << 20) ? 36 * scale
+                                                    : 54 * scale;
+  const Index most = lesser(lesser(wanted, 108), kAllTilesBytes / workers_ / tile_bytes);
   const Index limit = greater(round_down(most, strip), strip);
   tile_blocks_ = tiles_ <= limit * 3 / 2 && most == wanted ? 1 : ceil_div(tiles_, limit);
   if (filters_.blocks() < workers_ || tile_blocks_ >= 2 * workers_) {
@@ -179,8 +193,7 @@ void Winograd::transform_inputs(const Images& x, const Task& task) const {
       const Window window{pixels_of(x, run.image, 0, 0, first), rows.input, cols.input,
                           run.row * rows_.tile - rows.padding,
                           run.cols.begin * cols_.tile - cols.padding};
-      transforms_.transform_inputs(window, products_.vectors_for(channels),
-                                   strip_of(run, inputs_of(task)));
+      transforms_.transform_inputs(window, channels, strip_of(run, inputs_of(task)));
     });
   }
   std::byte* buffer = task.scratch + buffer_offset_;
@@ -189,26 +202,47 @@ void Winograd::transform_inputs(const Images& x, const Task& task) const {
     task.tiles.for_each_run(kBufferedTiles, [&](const TileRun& run) {
       stager_.stage(x, run.image, {first + channel, first + channel + count},
                     {run.row, run.row + 1}, run.cols, buffer);
-      transforms_.transform_inputs(stager_.window(buffer), products_.vectors_for(count),
+      transforms_.transform_inputs(stager_.window(buffer), count,
                                    strip_of(run, inputs_of(task), channel));
     });
   }
 }
 
+/// What follows the products of this block of filters: their outputs, and a share of the next
+/// task's inputs.
+Lookahead Winograd::look_ahead(const Operands& operands, const Task& task, Index block) const {
+  SpanList spans(problem_, task.scratch + spans_offset_);
+  if (spans.is_full()) return {};
+  const Range filters = filters_.filters_of(block);
+  if (block + 1 == task.blocks.end) {
+    const Index first = task.next_group * problem_.channels;
+    TileBlock(rows_, cols_, task.next_tiles).for_each_run(cols_.count, [&](const TileRun& run) {
+      spans.add_inputs(operands.x, outputs_of(run), {first, first + problem_.channels});
+    });
+  }
+  const Index first = task.group * problem_.filters;
+  task.tiles.for_each_run(cols_.count, [&](const TileRun& run) {
+    spans.add_outputs(operands, outputs_of(run), {first + filters.begin, first + filters.end});
+  });
+  return spans.spread_over(side_ * side_ * task.tiles.slots_at(0, 0).size() * problem_.channels *
+                           products_.vectors_for(filters.size()));
+}
+
 /// One product for each position and pass. `next` is the filters that probably follow.
-void Winograd::multiply(const Task& task, Index block, std::byte* filters,
-                        const std::byte* next) const {
+void Winograd::multiply(const Task& task, Index block, const std::byte* filters,
+                        const std::byte* next, Lookahead lookahead) const {
   const TileMatrices inputs = inputs_of(task), sums = sums_of(task);
   Run run;
-  IndirectProduct product{{.vectors = products_.vectors_for(filters_.filters_of(block).size())}};
-  product.row_starts = row_starts_.data();
-  product.runs = &run;
-  product.run_count = 1;
+  IndirectProduct product{.cols = round_up(filters_.filters_of(block).size(), products_.lanes),
+                          .places = places_.data(),
+                          .runs = &run,
+                          .run_count = 1,
+                          .lookahead = &lookahead};
   // Each product waits until the one after it is known, whose operands it prefetches.
   const auto run_pending = [&](const std::byte* next_a, const std::byte* next_b) {
     product.next_a = next_a;
     product.next_b = next_b;
-    if (product.rows > 0) multiply_(product);
+    if (product.rows > 0) indirect_.multiply(product);
   };
   for (Index row = 0, position = 0; row < side_; ++row) {
     for (Index col = 0; col < side_; ++col, ++position) {
@@ -217,12 +251,12 @@ void Winograd::multiply(const Task& task, Index block, std::byte* filters,
       Range pass = filters_.pass_from(0);
       do {
         std::byte* a = inputs.at(position, slots.begin).data + pass.begin * sizeof(float);
-        std::byte* b = filters + filters_.offset_of(position, pass);
+        const std::byte* b = filters + filters_.offset_of(position, pass);
         run_pending(a, b);
         product.rows = slots.size();
-        product.steps = run.steps = pass.size();
-        product.a.data = a;
-        product.b.data = b;
+        product.panel_steps = run.steps = pass.size();
+        product.a = a;
+        product.b = b;
         product.out = sums.at(position, slots.begin);
         product.addend = pass.begin > 0 ? product.out : Rows{};
         pass = filters_.pass_from(pass.end);
@@ -234,21 +268,18 @@ void Winograd::multiply(const Task& task, Index block, std::byte* filters,
 
 bool Winograd::transform_outputs(const Operands& operands, const float* bias, const Task& task,
                                  Index block) const {
-  const Index first = task.group * problem_.filters, tile = rows_.tile;
+  const Index first = task.group * problem_.filters;
   const Range in_group = filters_.filters_of(block);
   const Range filters{first + in_group.begin, first + in_group.end};
   const Rows buffer{task.scratch + buffer_offset_, odd_lines(filters_.row_bytes())};
   bool finite = true;
   task.tiles.for_each_run(writes_in_place_ ? cols_.count : kBufferedTiles, [&](const TileRun& run) {
-    const Box box{{run.image, run.image + 1},
-                  {run.row * tile, lesser((run.row + 1) * tile, problem_.rows.output)},
-                  {run.cols.begin * tile, lesser(run.cols.end * tile, problem_.cols.output)}};
+    const Box box = outputs_of(run);
     Destination target = writes_in_place_
                              ? destination_of(operands, problem_.activation, box, filters.begin)
                              : destination_of(buffer, box);
     target.bias = bias + filters.begin;
-    finite &= transforms_.transform_outputs(strip_of(run, sums_of(task)),
-                                            products_.vectors_for(filters.size()), target);
+    finite &= transforms_.transform_outputs(strip_of(run, sums_of(task)), filters.size(), target);
     if (!writes_in_place_) finish_box(sums_, problem_, operands, box, filters, buffer);
   });
   return finite;
@@ -258,14 +289,16 @@ bool Winograd::run_task(const Operands& operands, const Resources& resources,
                         const Task& task) const {
   transform_inputs(operands.x, task);
   for (Index block = task.blocks.begin; block < task.blocks.end; ++block) {
+    const Lookahead lookahead = look_ahead(operands, task, block);
     if (task.filters == nullptr) {
       std::byte* filters = task.scratch + filters_offset_;
       filters_.transform_block(resources.weights, task.group, block, filters);
-      multiply(task, block, filters, filters);
+      multiply(task, block, filters, nullptr, lookahead);
     } else {
       std::byte* filters = task.filters + (block - task.blocks.begin) * filters_.block_bytes();
       multiply(task, block, filters,
-               block + 1 < task.blocks.end ? filters + filters_.block_bytes() : task.filters);
+               block + 1 < task.blocks.end ? filters + filters_.block_bytes() : task.filters,
+               lookahead);
     }
     if (!transform_outputs(operands, resources.bias, task, block)) return false;
   }
@@ -277,16 +310,23 @@ bool Winograd::run(const Operands& operands, const Resources& resources) const {
   // `filters` starts at the first of the groups and of the blocks.
   const auto run_tasks = [&](Range groups, Range blocks, std::byte* filters) {
     const Index parts = filter_parts(groups.size() * tile_blocks_, workers_, blocks.size());
-    parallel_for(groups.size() * tile_blocks_ * parts, workers_, [&](Index index, int worker) {
+    const Index tasks = groups.size() * tile_blocks_ * parts;
+    const auto group_of = [&](Index index) { return index / parts % groups.size(); };
+    const auto tiles_of = [&](Index index) {
+      return split_range(tiles_, tile_blocks_, index / parts / groups.size(), tile_step_);
+    };
+    parallel_for_with_next(tasks, workers_, [&](Index index, Index next, int worker) {
       if (!finite.load(std::memory_order_relaxed)) return;
-      const Index group = index / parts % groups.size(), tile_block = index / parts / groups.size();
+      const Index group = group_of(index);
       const Range part = split_range(blocks.size(), parts, index % parts);
       const Index offset = group * group_bytes() + part.begin * filters_.block_bytes();
       const Task task{groups.begin + group,
-                      {rows_, cols_, split_range(tiles_, tile_blocks_, tile_block, tile_step_)},
+                      {rows_, cols_, tiles_of(index)},
                       {blocks.begin + part.begin, blocks.begin + part.end},
                       filters == nullptr ? nullptr : filters + offset,
-                      resources.scratch + worker * worker_bytes_};
+                      resources.scratch + worker * worker_bytes_,
+                      next < tasks && next / parts != index / parts ? tiles_of(next) : Range{},
+                      groups.begin + group_of(next)};
       if (!run_task(operands, resources, task)) finite.store(false, std::memory_order_relaxed);
     });
   };

@@ -34,7 +34,7 @@ WinogradFilters::WinogradFilters(const Problem& problem, Isa isa, int tile)
       filters_(problem.filters),
       joined_groups_(problem.joined_groups),
       pass_channels_(even_block(channels_, max_pass_channels(tile), 16)),
-      row_bytes_(round_up(filters_of(0).size(), products_.panel_cols()) * products_.word_bytes),
+      row_bytes_(round_up(filters_of(0).size(), products_.lanes) * products_.word_bytes),
       position_bytes_(odd_lines(checked_product(kOperation, channels_, row_bytes_))),
       block_bytes_(checked_product(kOperation, (tile + 2) * (tile + 2), position_bytes_)) {}
 
@@ -58,9 +58,10 @@ void WinogradFilters::transform_block(const View& weights, Index group, Index bl
   const Rows taps{buffer.bytes, products_.panel_bytes()};
   const Index end = group * filters_ + filters_of(block).end, panel = products_.panel_cols();
   for (Range pass = pass_from(0); !pass.empty(); pass = pass_from(pass.end)) {
-    Rows rows{target + offset_of(0, pass), products_.panel_bytes()};
+    Rows rows{target + offset_of(0, pass)};
     for (Index filter = group * filters_ + filters_of(block).begin; filter < end; filter += panel) {
       const Range filters{filter, lesser(filter + panel, end)};
+      rows.stride = products_.vectors_for(filters.size()) * products_.vector_bytes();
       for (Index channel = pass.begin; channel < pass.end; channel += kChannels) {
         const Range channels{channel, lesser(channel + kChannels, pass.end)};
         read(weights, filters, channels, taps);

@@ -26,7 +26,7 @@ class WinogradFilters {
   /// In each group.
   Index blocks() const { return ceil_div(filters_, kBlockFilters); }
   Index block_bytes() const { return block_bytes_; }
-  /// One channel of a block's filters, padded to whole panels.
+  /// One channel of a block's filters, padded to whole vectors.
   Index row_bytes() const { return row_bytes_; }
   Range filters_of(Index block) const {
     return {block * kBlockFilters, lesser((block + 1) * kBlockFilters, filters_)};

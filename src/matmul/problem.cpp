@@ -41,7 +41,7 @@ void check_types(DType input, const Layout& out, const MatmulOptions& options) {
   };
   check("the output", out.dtype);
   if (options.bias) check("bias", options.bias->dtype);
-  if (options.activation < Activation::none || options.activation > Activation::silu) {
+  if (options.activation < Activation::none || options.activation > Activation::relu6) {
     fail_value(kMatmul, "the activation is unknown");
   }
   if (input != DType::i8) return;

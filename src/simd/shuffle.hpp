@@ -73,6 +73,19 @@ TW_INLINE auto slice(V value) {
   return shuffle_lanes<LanesFrom<First>>(value, value, std::make_integer_sequence<int, Count>());
 }
 
+/// `Count` floats, repeated to fill a vector.
+template <int Count>
+TW_INLINE Vec<float> load_repeated(const void* source) {
+#if defined(__AVX512F__)
+  if constexpr (Count == 4) return _mm512_broadcast_f32x4(load_as<__m128>(source));
+#endif
+  if constexpr (Count == 2) return as<Vec<float>>(splat(load_as<double>(source)));
+  const auto part = load_as<Vec<float, Count>>(source);
+  Vec<float> whole{};
+  TW_UNROLL for (int lane = 0; lane < kLanes<float>; ++lane) whole[lane] = part[lane % Count];
+  return whole;
+}
+
 /// Folds the upper half onto the lower until `Lanes` lanes are left.
 template <int Lanes, class V, class Combine>
 TW_INLINE auto fold_to(V value, Combine combine) {

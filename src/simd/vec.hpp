@@ -123,6 +123,9 @@ TW_INLINE void copy_short(char* target, const char* source, Index bytes) {
   }
 }
 
+/// Whether `load_first` and `store_first` are as fast as whole vectors.
+inline constexpr bool kHasMasks = kVectorBytes == 64;
+
 /// Reads the first `count` lanes, at most all, and no byte past them. The others are zero.
 template <class V>
 TW_INLINE V load_first(const void* source, Index count) {
@@ -178,6 +181,17 @@ TW_INLINE V fma(V a, V b, V c) {
   return a * b + c;
 }
 
+/// c − a·b. With several uses of `a`, GCC would negate it in an instruction of its own.
+TW_INLINE Vec<float> subtract_product(Vec<float> c, Vec<float> a, Vec<float> b) {
+#if defined(__AVX512F__)
+  return _mm512_fnmadd_ps(a, b, c);
+#elif defined(__AVX2__)
+  return _mm256_fnmadd_ps(a, b, c);
+#else
+  return fma(-a, b, c);
+#endif
+}
+
 /// The larger lane, and `b`'s if either is NaN.
 template <class V>
 TW_INLINE V max(V a, V b) {
@@ -193,6 +207,11 @@ TW_INLINE V max(V a, V b) {
 /// The smaller lane, and `b`'s if either is NaN.
 template <class V>
 TW_INLINE V min(V a, V b) {
+#if defined(__AVX512F__)
+  if constexpr (std::is_same_v<V, Vec<float>>) return _mm512_min_ps(a, b);
+#elif defined(__AVX2__)
+  if constexpr (std::is_same_v<V, Vec<float>>) return _mm256_min_ps(a, b);
+#endif
   return a < b ? a : b;
 }
 

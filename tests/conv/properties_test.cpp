@@ -28,7 +28,7 @@ std::string check_conv(const Dims& x_shape, const Dims& w_shape, ConvOptions opt
     return random_images(dtype, shape, random.one_in(5) ? random.between(0, 2) : usual_style,
                          random);
   };
-  options.activation = Activation(random.pick({0, 0, 0, 1, 1, 1, 2, 4}));
+  options.activation = Activation(random.pick({0, 0, 0, 1, 1, 5, 2, 4}));
   const auto x = images(x_shape), w = images(w_shape);
   const auto out = images(conv2d_result(x, w, options).shape), residual = images(out.shape);
   const auto bias = GuardedTensor::random(random.pick({dtype, DType::f32}), {w_shape[0]}, random);
@@ -106,6 +106,33 @@ TEST_P(ConvProperties, AnyGeometryMatchesTheReference) {
   }
 }
 
+TEST_P(ConvProperties, TapsOverThePaddingAreSkipped) {
+  Random random(7);
+  for (int trial = 0; trial < 30; ++trial) {
+    ConvOptions options = random_geometry(random);
+    options.algorithm = ConvAlgorithm::direct;
+    const Dims w_shape{random.pick({3, 7, 20}), random.pick({32, 34, 70}), random.between(1, 4),
+                       random.between(2, 4)};
+    check_conv(images_for(w_shape, options, 5, random), w_shape, options, random);
+  }
+  const Layout x = channels_last_layout(DType::f32, {1, 32, 9, 9}), w(DType::f32, {8, 32, 3, 3});
+  const ConvOptions padded{.stride = {2, 2}, .padding = {1, 1}};
+  EXPECT_NE(ConvPlan(x, w, conv2d_result(x, w, padded), padded).describe().find("in place"),
+            std::string::npos);
+}
+
+TEST_P(ConvProperties, PointwiseOnPlanesMatchesTheReference) {
+  Random random(8);
+  int on_planes = 0;
+  for (int trial = 0; trial < 30; ++trial) {
+    const ConvOptions options{.groups = random.pick({1, 1, 3})};
+    const Dims w_shape{options.groups * random.pick({3, 8, 21}), random.pick({2, 7, 16}), 1, 1};
+    const Dims x_shape{2, w_shape[1] * options.groups, random.between(9, 30), 13};
+    on_planes += check_conv(x_shape, w_shape, options, random).find("planes") != std::string::npos;
+  }
+  EXPECT_GT(on_planes, 0);
+}
+
 TEST_P(ConvProperties, PointwiseMatchesTheReference) {
   Random random(2);
   for (int trial = 0; trial < 40; ++trial) {
@@ -119,12 +146,13 @@ TEST_P(ConvProperties, DepthwiseMatchesTheReference) {
   Random random(3);
   for (int trial = 0; trial < 80; ++trial) {
     const bool usual = !random.one_in(3);
-    const Index stride = random.between(1, 2), padding = random.between(0, 1);
+    const Index stride = random.between(1, 2), side = random.pick({3, 3, 5, 7});
+    const Index padding = random.between(0, side / 2);
     ConvOptions options{.stride = {stride, stride}, .padding = {padding, padding}};
     if (!usual) options = random_geometry(random);
     options.groups = random.pick({4, 16, 16, 32, 37});
     const Dims w_shape{options.groups * random.pick({1, 1, 1, 1, 2, 3}), 1,
-                       usual ? 3 : random.between(1, 5), usual ? 3 : random.between(1, 5)};
+                       usual ? side : random.between(1, 5), usual ? side : random.between(1, 5)};
     const Dims x_shape = images_for(w_shape, options, usual ? 17 : 8, random);
     EXPECT_NE(check_conv(x_shape, w_shape, options, random).find("depthwise"), std::string::npos);
   }
@@ -159,6 +187,8 @@ TEST_P(ConvProperties, LargeEnoughForManyTasks) {
   for (int trial = 0; trial < 3; ++trial) {
     check_conv({3, 16, 21, 19}, {trial == 0 ? 144 : 32, 16, 3, 3}, winograd_options(4, 1), random);
     check_conv({2, 3, 70, 61}, {16, 3, 5, 5}, {.stride = {2, 2}, .padding = {2, 2}}, random);
+    check_conv({1, 3, 16, 32}, {20, 3, 16, 16}, {.stride = {16, 16}}, random);
+    check_conv({2, 4, 150, 140}, {4, 4, 3, 3}, winograd_options(5, 1), random);
     check_conv({1, 4, 3, 2500}, {16, 4, 2, 3}, {.padding = {0, 1}}, random);
     check_conv({5, 64, 9, 9}, {200, 64, 1, 1}, {}, random);
     check_conv({1, 144, 30, 33}, {144, 1, 3, 3}, {.padding = {1, 1}, .groups = 144}, random);

@@ -158,6 +158,20 @@ def test_optimize_fuses_everything_and_keeps_the_model():
     assert fast.state_dict().keys() == model.state_dict().keys()
 
 
+@pytest.mark.parametrize("activation", [nn.ReLU6, nn.SiLU, nn.Identity, nn.Hardswish])
+def test_optimize_fuses_timms_norm_with_its_activation(activation):
+    norm = pytest.importorskip("timm.layers").BatchNormAct2d(8, act_layer=activation)
+    model = nn.Sequential(nn.Conv2d(3, 8, 3), norm, nn.Conv2d(8, 8, 1), nn.ReLU6())
+    x = 50 * torch.randn(2, 3, 9, 9)
+    model(x)
+    fast = tilewright.torch.optimize(model.eval())
+    assert_close(fast(x), model(x))
+    left = operators_in(lambda: fast(x)) & {"conv2d", "batch_norm", "hardtanh", "hardtanh_", "silu_"}
+    assert left == ({"batch_norm"} if activation is nn.Hardswish else set())
+    # An input that needs a gradient takes the steps one by one.
+    assert_close(fast(x.requires_grad_()).detach(), model(x).detach())
+
+
 def test_optimized_model_follows_loads_copies_and_training():
     model, other, x = trained_network(), trained_network(), torch.randn(2, 3, 12, 12)
     fast = tilewright.torch.optimize(model)

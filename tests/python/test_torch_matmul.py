@@ -16,7 +16,7 @@ def random(*shape, dtype=torch.float32, grad=False):
     return torch.randn(shape, dtype=dtype, requires_grad=grad)
 
 
-@pytest.mark.parametrize("activation", [None, "relu", "gelu", "gelu_tanh", "silu"])
+@pytest.mark.parametrize("activation", [None, "relu", "relu6", "gelu", "gelu_tanh", "silu"])
 @pytest.mark.parametrize(
     ("a", "b"),
     [

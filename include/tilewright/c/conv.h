@@ -13,7 +13,7 @@ typedef struct tw_conv_options {
   int64_t stride[2], padding[2], dilation[2];
   int64_t groups;
   int same_padding;       /* If not 0, pads so that the output is as large as the input. */
-  const char* activation; /* NULL, "relu", "gelu", "gelu_tanh" or "silu". */
+  const char* activation; /* NULL, "relu", "relu6", "gelu", "gelu_tanh" or "silu". */
   const char* algorithm;  /* NULL, "auto", "direct" or "winograd". */
 } tw_conv_options;
 

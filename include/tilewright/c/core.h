@@ -43,7 +43,8 @@ typedef enum tw_activation {
   TW_RELU,
   TW_GELU,
   TW_GELU_TANH,
-  TW_SILU
+  TW_SILU,
+  TW_RELU6
 } tw_activation;
 
 /* An array that the caller owns. Strides count elements; NULL means row-major without gaps. */

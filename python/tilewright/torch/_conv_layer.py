@@ -62,7 +62,8 @@ class PreparedConv2d(nn.Conv2d):
                 return result
         result = super().forward(x)
         if norm is not None:
-            result = norm(result)
+            # A subclass's own activation is in `activation`.
+            result = nn.BatchNorm2d.forward(norm, result)
         if residual is not None:
             result = result + residual
         return activate(result, activation)

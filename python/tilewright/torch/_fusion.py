@@ -23,6 +23,7 @@ from tilewright.torch._linear import PackedLinear
 IsCustomised = Callable[[nn.Module], bool]
 
 _PREPARED_LAYERS = (PreparedConv2d, PackedLinear)
+_ACTIVATION_MODULES = {nn.ReLU: "relu", nn.ReLU6: "relu6", nn.SiLU: "silu"}
 _GELU_NAMES = {"none": "gelu", "tanh": "gelu_tanh"}
 _TRANSFORMERS_ACTIVATIONS = {
     "GELUActivation": "gelu",
@@ -32,6 +33,7 @@ _TRANSFORMERS_ACTIVATIONS = {
 }
 _ACTIVATION_CALLS: dict[Any, str] = {
     **dict.fromkeys([functional.relu, torch.relu, torch.relu_, "relu", "relu_"], "relu"),
+    functional.relu6: "relu6",
     functional.silu: "silu",
 }
 _ADDS = (operator.add, torch.add, "add")
@@ -56,7 +58,7 @@ def _activation_of(module: Any) -> str | None:
         return _TRANSFORMERS_ACTIVATIONS.get(kind.__name__)
     if kind is nn.GELU:
         return _GELU_NAMES.get(module.approximate)
-    return "relu" if kind is nn.ReLU else "silu" if kind is nn.SiLU else None
+    return _ACTIVATION_MODULES.get(kind)
 
 
 def _forward_code(module: nn.Module) -> Iterator[CodeType]:
@@ -163,13 +165,22 @@ class _Chain:
 
     def _takes_module(self, name: Any) -> bool:
         module: Any = self._children.get(name)
-        if type(module) is nn.BatchNorm2d and self._is_convolution:
+        is_norm = type(module) is nn.BatchNorm2d or self._is_timm_norm(name)
+        if is_norm and self._is_convolution:
             if module.running_mean is None or self.norm or self.residual is not None:
+                return False
+            if type(module) is not nn.BatchNorm2d and not self._takes_module(f"{name}.act"):
                 return False
             self.norm = name
             return True
         self.activation = _activation_of(module)
         return self.activation is not None or type(module) is nn.Identity
+
+    def _is_timm_norm(self, name: Any) -> bool:
+        """timm's batch norm, which ends in its children `drop` and `act`, with nothing to drop."""
+        kind = type(self._children.get(name))
+        is_timm = (kind.__module__, kind.__name__) == ("timm.layers.norm_act", "BatchNormAct2d")
+        return is_timm and type(self._children.get(f"{name}.drop")) is nn.Identity
 
     def is_adjacent(self) -> bool:
         """Whether no step but the add is parted from the one before it."""

@@ -22,6 +22,7 @@ FLOAT_TYPES = frozenset({torch.float32, torch.float64, torch.bfloat16, torch.flo
 
 _ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "relu": functional.relu,
+    "relu6": functional.relu6,
     "gelu": functional.gelu,
     "gelu_tanh": partial(functional.gelu, approximate="tanh"),
     "silu": functional.silu,

@@ -1,6 +1,6 @@
 // Depthwise convolution: a few neighbouring outputs at a time, through all their channels.
 #include "conv/kernels.hpp"
-#include "simd/math.hpp"
+#include "conv/kernels/channels.hpp"
 #include "tile/kernels/register_tile.hpp"
 
 namespace tilewright::TW_ISA {
@@ -11,30 +11,33 @@ using V = Vec<float>;
 // Enough independent sums to hide the latency of the multiply-add.
 constexpr int kMaxPixels = 8;
 
-/// Computes `Count` outputs at a time along `cols` of one row. `add_taps(sums, offset, filters)`
-/// comes from `taps_at(col)`, and adds the products for the channels at `offset`.
+/// Computes `Count` outputs at a time along `cols` of one row. `taps_at(col)` gives
+/// `add_taps(sums, offset, lanes, filters)`, which adds the products for the channels at `offset`.
 template <int Count, class TapsAt>
 TW_INLINE void for_each_group(const DepthwiseProduct& product, Index row, Range cols,
                               const TapsAt& taps_at) {
   const Destination target = product.target;
-  const Index bytes = product.vectors * kVectorBytes;
+  const Index channels = product.channels, bytes = channels * kChannelBytes;
   const Index filter_bytes = product.filter_rows * product.filter_cols * kVectorBytes;
-  const V floor = splat(target.relu ? 0 : -kInfinity<float>);
   for (Index col = cols.begin; col < cols.end; col += Count) {
     const auto add_taps = taps_at(col);
     const std::byte* filters = product.filters;
     for (Index offset = 0; offset < bytes; offset += kVectorBytes, filters += filter_bytes) {
+      const Channels lanes(channels - offset / kChannelBytes);
       V sums[Count];
       TW_UNROLL for (V& sum : sums) sum = load(target.bias + offset / sizeof(float));
-      add_taps(sums, offset, filters);
+      add_taps(sums, offset, lanes, filters);
       if (target.residual.data != nullptr) {
         TW_UNROLL for (int i = 0; i < Count; ++i) {
-          sums[i] += load_as<V>(target.residual.at(row, col + i) + offset);
+          sums[i] += lanes.load(target.residual.at(row, col + i) + offset);
         }
+      }
+      if (target.clamp.is_active) {
+        TW_UNROLL for (V& sum : sums) sum = clamped(sum, target.clamp);
       }
       std::byte* out = target.out.at(row, col) + offset;
       TW_UNROLL for (const V sum : sums) {
-        store(out, max(floor, sum));
+        lanes.store(out, sum);
         out += target.out.col_stride;
         asm("" : "+r"(out));
       }
@@ -42,50 +45,40 @@ TW_INLINE void for_each_group(const DepthwiseProduct& product, Index row, Range 
   }
 }
 
-/// The inputs under one row of the filter. Its ends, or all of it, may be padding.
-struct InputRow {
-  const std::byte *first, *second, *last;
-  Index stride;
-};
-
-/// Loads each input once for the three taps of a row that use it.
-template <int Step, int Count, int Span = (Count - 1) * Step + 3>
+/// Loads each input once for all the taps of a row that use it.
+template <int Taps, int Step, int Count>
 void slide(const DepthwiseProduct& product, Index row, Range cols) {
+  constexpr int kSpan = (Count - 1) * Step + Taps, kMargin = Taps / 2;
   const Window source = product.source;
   const std::byte* zeros = product.zeros;
-  const Index top = source.top + row * product.row_step;
+  const Index top = source.top + row * product.row_step, down = product.row_dilation;
+  const Index bottom = top + product.filter_rows * down;
   for_each_group<Count>(product, row, cols, [&](Index col) TW_INLINE_LAMBDA {
-    const Index left = source.left + col * Step, right = left + Span - 1;
-    InputRow inputs[3];
-    TW_UNROLL for (int r = 0; r < 3; ++r) {
-      const Index y = top + r;
-      inputs[r] = {zeros, zeros, zeros, 0};
-      if (y < 0 || y >= source.height) continue;
-      inputs[r] = {left < 0 ? zeros : source.image.at(y, left), source.image.at(y, left + 1),
-                   right < source.width ? source.image.at(y, right) : zeros,
-                   source.image.col_stride};
-    }
-    return [inputs](V(&sums)[Count], Index offset, const std::byte* filters) TW_INLINE_LAMBDA {
-      for (const InputRow& input : inputs) {
-        V taps[3];
-        TW_UNROLL for (V& tap : taps) {
-          tap = load_as<V>(filters);
-          filters += kVectorBytes;
-        }
-        const std::byte* next = input.second + offset;
-        TW_UNROLL for (int x = 0; x < Span; ++x) {
-          V value = load_as<V>(x == 0          ? input.first + offset
-                               : x == Span - 1 ? input.last + offset
-                                               : next);
-          keep_in_register(value);
-          if (x > 0) next += input.stride;
-          TW_UNROLL for (int s = 0; s < 3; ++s) {
-            const int i = (x - s) / Step;
-            if (x >= s && (x - s) % Step == 0 && i < Count) sums[i] = fma(value, taps[s], sums[i]);
-          }
-        }
-      }
-    };
+    const Index left = source.left + col * Step, inside_end = source.width - left;
+    return [=](V(&sums)[Count], Index offset, Channels lanes, const std::byte* filters)
+               TW_INLINE_LAMBDA {
+                 for (Index y = top; y < bottom; y += down) {
+                   V taps[Taps];
+                   TW_UNROLL for (V& tap : taps) {
+                     tap = load_as<V>(filters);
+                     filters += kVectorBytes;
+                   }
+                   const bool is_padding = y < 0 || y >= source.height;
+                   const std::byte* next = is_padding ? zeros : source.image.at(y, left) + offset;
+                   const Index stride = is_padding ? 0 : source.image.col_stride;
+                   TW_UNROLL for (int x = 0; x < kSpan; ++x, next += stride) {
+                     const bool is_outside =
+                         (x < kMargin && x < -left) || (x >= kSpan - kMargin && x >= inside_end);
+                     V value = lanes.load(is_outside ? zeros : next);
+                     keep_in_register(value);
+                     TW_UNROLL for (int s = 0; s < Taps; ++s) {
+                       const int i = (x - s) / Step;
+                       if (x >= s && (x - s) % Step == 0 && i < Count)
+                         sums[i] = fma(value, taps[s], sums[i]);
+                     }
+                   }
+                 }
+               };
   });
 }
 
@@ -99,17 +92,18 @@ void sum_taps(const DepthwiseProduct& product, Index row, Range cols) {
   for_each_group<Count>(product, row, cols, [&](Index col) TW_INLINE_LAMBDA {
     const std::byte* corner =
         source.image.at(source.top + row * product.row_step, source.left + col * product.col_step);
-    return [=](V(&sums)[Count], Index offset, const std::byte* filters) TW_INLINE_LAMBDA {
-      for (Index r = 0; r < rows; ++r) {
-        const std::byte* first = corner + r * down + offset;
-        for (Index s = 0; s < width; ++s, first += across, filters += kVectorBytes) {
-          const V tap = load_as<V>(filters);
-          TW_UNROLL for (int i = 0; i < Count; ++i) {
-            sums[i] = fma(load_as<V>(first + i * stride), tap, sums[i]);
-          }
-        }
-      }
-    };
+    return [=](V(&sums)[Count], Index offset, Channels lanes, const std::byte* filters)
+               TW_INLINE_LAMBDA {
+                 for (Index r = 0; r < rows; ++r) {
+                   const std::byte* first = corner + r * down + offset;
+                   for (Index s = 0; s < width; ++s, first += across, filters += kVectorBytes) {
+                     const V tap = load_as<V>(filters);
+                     TW_UNROLL for (int i = 0; i < Count; ++i) {
+                       sums[i] = fma(lanes.load(first + i * stride), tap, sums[i]);
+                     }
+                   }
+                 }
+               };
   });
 }
 
@@ -124,17 +118,28 @@ void for_each_row(const DepthwiseProduct& product, const Table& by_count) {
   }
 }
 
-template <int Step>
-constexpr auto kSlides = for_sizes<kMaxPixels>([](auto count) { return &slide<Step, count()>; });
-constexpr auto kTapSums = for_sizes<kMaxPixels>([](auto count) { return &sum_taps<count()>; });
-
+template <int Taps, int Step>
 void sliding(const DepthwiseProduct& product) {
-  for_each_row(product, product.col_step == 1 ? kSlides<1> : kSlides<2>);
+  static constexpr auto kSlides =
+      for_sizes<kMaxPixels>([](auto count) { return &slide<Taps, Step, count()>; });
+  for_each_row(product, kSlides);
 }
 
-void general(const DepthwiseProduct& product) { for_each_row(product, kTapSums); }
+DepthwiseKernel find_sliding(Index filter_cols, Index col_step) {
+  static constexpr DepthwiseKernel kByShape[3][2] = {{sliding<3, 1>, sliding<3, 2>},
+                                                     {sliding<5, 1>, sliding<5, 2>},
+                                                     {sliding<7, 1>, sliding<7, 2>}};
+  const bool exists = (filter_cols == 3 || filter_cols == 5 || filter_cols == 7) && col_step <= 2;
+  return exists ? kByShape[filter_cols / 2 - 1][col_step - 1] : nullptr;
+}
 
-constexpr DepthwiseKernels kKernels = {sliding, general};
+void general(const DepthwiseProduct& product) {
+  static constexpr auto kTapSums =
+      for_sizes<kMaxPixels>([](auto count) { return &sum_taps<count()>; });
+  for_each_row(product, kTapSums);
+}
+
+constexpr DepthwiseKernels kKernels = {find_sliding, general};
 
 }  // namespace
 

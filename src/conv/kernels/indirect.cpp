@@ -1,152 +1,258 @@
 // The register tile's walk for convolution: rows of A through a table, and the next operands
 // fetched meanwhile, since filters are read too few times to pay for waiting on them.
 #include "conv/kernels.hpp"
-#include "simd/math.hpp"
-#include "tile/kernels/register_tile.hpp"
+#include "conv/kernels/channels.hpp"
+#include "conv/kernels/folded_tile.hpp"
 
 namespace tilewright::TW_ISA {
 namespace {
 
 constexpr int kStepBytes = 4, kUnrolledSteps = 4, kUnrolledBytes = kUnrolledSteps * kStepBytes;
 
-// Enough to fetch all of the next B while four strips pass over this one.
-constexpr int kFetchesOfB = ceil_div(kPanelBytes, kCacheLineBytes);
+/// Folded tiles need the registers, and pay only where vectors are wide.
+constexpr bool kFoldsTiles = kLanes<float> == 16;
 
-/// Reads ahead in B at a steady rate.
-struct Fetcher {
-  const std::byte* next;
-  Index step;
-
-  TW_INLINE void fetch() {
-    TW_UNROLL for (int i = 0; i < kFetchesOfB; ++i) {
-      prefetch_far(next);
-      next += step;
-    }
-  }
+/// What a product fetches for later, and how far it has come.
+struct Fetching {
+  const std::byte* next_b;
+  Index b_step;       ///< Bytes of the next B for each vector of a round.
+  Index strip_lines;  ///< Of the lookahead.
 };
 
-template <int Height, int Width>
-TW_INLINE void prefetch_rows(Rows rows) {
+TW_INLINE void fetch_ahead(Lookahead& lookahead, Index lines) {
+  for (Span* span = lookahead.next; span != lookahead.end; lookahead.next = ++span) {
+    const std::byte* line = span->begin;
+    for (; line < span->end && lines > 0; line += kCacheLineBytes, --lines) prefetch_far(line);
+    span->begin = line;
+    if (lines == 0) return;
+  }
+}
+
+template <int Height>
+struct ScatteredRows {
+  const std::byte* starts[Height];
+
+  TW_INLINE const std::byte* row(int index) const { return starts[index]; }
+};
+
+/// The columns of one tile.
+struct Columns {
+  Index first, count;
+};
+
+template <class T, int Height, int Width>
+TW_INLINE void prefetch_rows(Rows rows, const RowPlace* places, Index first_col) {
+  constexpr int kBytes = Width * kLanes<float> * sizeof(T);
   TW_UNROLL for (int r = 0; r < Height; ++r) {
-    TW_UNROLL for (int line = 0; line < Width * kVectorBytes; line += kCacheLineBytes) {
-      prefetch(rows.data, r * rows.stride + line);
+    const Index start = places[r].index * rows.stride + first_col * Index{sizeof(T)};
+    TW_UNROLL for (int byte = 0; byte < kBytes; byte += kCacheLineBytes) {
+      prefetch(rows.data, start + byte);
     }
   }
 }
 
-template <class Tile, int Height, int Width>
-TW_INLINE void finish_tile(Tile& tile, const IndirectProduct& product, Index row, Index offset) {
-  const auto update = [&](Rows rows, const auto& change) TW_INLINE_LAMBDA {
-    std::byte* line = rows.from(row, offset).data;
-    TW_UNROLL for (int r = 0; r < Height; ++r, line += rows.stride) {
-      TW_UNROLL for (int v = 0; v < Width; ++v) change(tile.sums[r][v], line + v * kVectorBytes);
+/// Calls `change(sum, address, lanes)` for each vector of the tile and its place in `rows` of T.
+template <class T, int Height, int Width, class Change>
+TW_INLINE void for_each_sum(Vec<float> (&sums)[Height][Width], Rows rows, const RowPlace* places,
+                            Columns cols, const Change& change) {
+  const Channels whole(kLanes<float>), last(cols.count - (Width - 1) * kLanes<float>);
+  TW_UNROLL for (int r = 0; r < Height; ++r) {
+    std::byte* line = rows.from(places[r].index, cols.first * sizeof(T)).data;
+    TW_UNROLL for (int v = 0; v < Width; ++v) {
+      change(sums[r][v], line + v * kLanes<float> * sizeof(T), v + 1 < Width ? whole : last);
     }
-  };
-  using V = Vec<float>;
-  const auto add = [](V& sum, std::byte* source) TW_INLINE_LAMBDA { sum += load_as<V>(source); };
-  if (product.addend.data != nullptr) update(product.addend, add);
-  if (product.residual.data != nullptr) update(product.residual, add);
-  if (product.relu) update({}, [](V& sum, std::byte*) TW_INLINE_LAMBDA { sum = relu(sum); });
-  update(product.out, [](V& sum, std::byte* target) TW_INLINE_LAMBDA { store(target, sum); });
+  }
 }
 
-/// One strip of rows times some panels.
-template <class Mac, int Height, int Width>
-void multiply_strip(const IndirectProduct& product, Index row, Range panels,
-                    const std::byte* const* next_rows, Fetcher& shared_fetcher) {
-  using Words = typename Mac::Words;
-  const std::byte* a[Height];
-  TW_UNROLL for (int r = 0; r < Height; ++r) a[r] = product.a.data + product.row_starts[row + r];
-  const std::byte* b = product.b.data + panels.begin * product.steps * kPanelBytes;
-  Fetcher fetcher = shared_fetcher;
-  // A short product would end before its own results arrive from memory.
-  const Index fetched_row = product.out_is_cold ? row + Height : row;
+template <class Operand, int Height, int Width>
+TW_INLINE void finish_tile(Vec<float> (&sums)[Height][Width], const IndirectProduct& product,
+                           const RowPlace* places, Columns cols) {
+  using V = Vec<float>;
+  const auto add = [&]<class T>(T, Rows rows) TW_INLINE_LAMBDA {
+    if (rows.data == nullptr) return;
+    for_each_sum<T>(sums, rows, places, cols,
+                    [](V& sum, std::byte* source, Channels lanes)
+                        TW_INLINE_LAMBDA { sum += lanes.load<T>(source); });
+  };
+  const auto write = [&]<class T>(T) TW_INLINE_LAMBDA {
+    for_each_sum<T>(sums, product.out, places, cols,
+                    [](V& sum, std::byte* target, Channels lanes)
+                        TW_INLINE_LAMBDA { lanes.store<T>(target, sum); });
+  };
+  add(float(), product.addend);
+  add(Operand(), product.residual);
+  if (product.clamp.is_active) {
+    TW_UNROLL for (auto& row : sums) {
+      TW_UNROLL for (V& sum : row) sum = clamped(sum, product.clamp);
+    }
+  }
+  if (!std::is_same_v<Operand, float> && product.out_is_final) return write(Operand());
+  write(float());
+}
 
-  for (Index panel = panels.begin; panel < panels.end; ++panel) {
-    prefetch_rows<Height, Width>(product.out.from(fetched_row, panel * kPanelBytes));
-    if (product.residual.data != nullptr) {
-      prefetch_rows<Height, Width>(product.residual.from(fetched_row, panel * kPanelBytes));
+/// One tile. `next_rows` are the rows of A that come next, two for each quarter of a line.
+template <class Mac, int Height, int Cols, int Width = ceil_div(Cols, kLanes<float>)>
+TW_INLINE void multiply_tile(const IndirectProduct& product, const RowPlace* places, Index panel,
+                             const std::byte* const* next_rows, Fetching& fetching) {
+  using Words = typename Mac::Words;
+  constexpr int kRowBytes = Width * kVectorBytes, kRowLines = ceil_div(kRowBytes, kCacheLineBytes);
+  constexpr bool kFolds = Width == 1 && kFoldsTiles;
+  const Index first_col = panel * kTileVectors * kLanes<float>;
+  RegisterTile<Mac, Height, Width> tile(TileProduct(), 0);
+  [[maybe_unused]] FoldedTile<Mac, Height, kFolds ? Cols : kLanes<float>> folded;
+  if (product.bias != nullptr) {
+    TW_UNROLL for (int v = 0; v < Width; ++v) {
+      const Words bias = load(product.bias + first_col + v * kLanes<float>);
+      TW_UNROLL for (int r = 0; r < Height; ++r) tile.sums[r][v] = bias;
     }
-    RegisterTile<Mac, Height, Width> tile(product, row);
-    if (product.bias != nullptr) {
-      TW_UNROLL for (int v = 0; v < Width; ++v) {
-        const Words bias = load(product.bias + (panel * kTileVectors + v) * kLanes<float>);
-        TW_UNROLL for (int r = 0; r < Height; ++r) tile.sums[r][v] = bias;
-      }
-    }
-    const auto step = [&](Index offset, int index) TW_INLINE_LAMBDA {
+  }
+  ScatteredRows<Height> a;
+  TW_UNROLL for (int r = 0; r < Height; ++r) a.starts[r] = product.a + places[r].start;
+  const std::byte* next_b = fetching.next_b;
+  const Index b_step = fetching.b_step;
+
+  for (const Run* run = product.runs; run != product.runs + product.run_count; ++run) {
+    const std::byte* b =
+        product.b + panel * product.panel_steps * kPanelBytes + run->first_step * kRowBytes;
+    Index offset = run->offset;
+    const auto step = [&](int index) TW_INLINE_LAMBDA {
       Words words[Width];
       TW_UNROLL for (int v = 0; v < Width; ++v) {
-        words[v] = load_as<Words>(b + index * kPanelBytes + v * kVectorBytes);
+        words[v] = load_as<Words>(b + index * kRowBytes + v * kVectorBytes);
       }
-      TW_UNROLL for (int r = 0; r < Height; ++r) {
-        const Words word = splat(load_as<float>(a[r] + offset + index * kStepBytes));
-        TW_UNROLL for (int v = 0; v < Width; ++v) {
-          tile.sums[r][v] = Mac::multiply_add(tile.sums[r][v], word, words[v]);
-        }
-      }
+      tile.multiply_add(a, offset + index * kStepBytes, words);
     };
-
-    for (const Run* run = product.runs; run != product.runs + product.run_count; ++run) {
-      Index offset = run->offset;
-      const Index end = offset + run->steps * kStepBytes;
-      for (const Index last = end - kUnrolledBytes; offset <= last; offset += kUnrolledBytes) {
-        // Or the compiler walks each row with a pointer of its own.
-        asm("" : "+r"(offset));
-        // The four rounds that read one line of each row fetch a line of two next rows each.
-        const std::byte* const* pair = next_rows + (offset & 48) / sizeof(void*);
-        prefetch(pair[0], offset);
-        prefetch(pair[1], offset);
-        fetcher.fetch();
-        // With few strips, B has to arrive faster.
-        if (fetcher.step == kCacheLineBytes) fetcher.fetch();
-        TW_UNROLL for (int i = 0; i < kUnrolledSteps; ++i) step(offset, i);
-        b += kUnrolledSteps * kPanelBytes;
+    const auto fetch_b = [&]() TW_INLINE_LAMBDA {
+      TW_UNROLL for (int i = 0; i < kRowLines; ++i, next_b += b_step) { prefetch_far(next_b); }
+    };
+    const Index end = offset + run->steps * kStepBytes;
+    for (const Index last = end - kUnrolledBytes; offset <= last; offset += kUnrolledBytes) {
+      // Or the compiler walks each row with a pointer of its own.
+      asm("" : "+r"(offset));
+      const std::byte* const* pair = next_rows + (offset & 48) / sizeof(void*);
+      prefetch(pair[0], offset);
+      prefetch(pair[1], offset);
+      if (b_step != 0) fetch_b();
+      // With few strips, B has to arrive faster.
+      if (b_step == kCacheLineBytes) fetch_b();
+      if constexpr (kFolds) {
+        TW_UNROLL for (int i = 0; i < kUnrolledSteps; i += folded.kSteps) {
+          folded.multiply_add(a, offset + i * kStepBytes, b + i * kRowBytes);
+        }
+      } else {
+        TW_UNROLL for (int i = 0; i < kUnrolledSteps; ++i) step(i);
       }
-      for (; offset < end; offset += kStepBytes, b += kPanelBytes) step(offset, 0);
+      b += kUnrolledSteps * kRowBytes;
     }
-    finish_tile<decltype(tile), Height, Width>(tile, product, row, panel * kPanelBytes);
+    for (; offset < end; offset += kStepBytes, b += kRowBytes) step(0);
   }
-  shared_fetcher = fetcher;
+  fetching.next_b = next_b;
+  if constexpr (kFolds) {
+    TW_UNROLL for (int r = 0; r < Height; ++r) tile.sums[r][0] += folded.total(r);
+  }
+  finish_tile<typename Mac::Operand>(tile.sums, product, places,
+                                     {first_col, product.cols - first_col});
+}
+
+/// Strips of one height times some panels of one width.
+template <class Mac, int Height, int Cols>
+void multiply_strips(const IndirectProduct& product, Range rows, Range panels, Fetching& fetching) {
+  using Operand = typename Mac::Operand;
+  constexpr int kWidth = ceil_div(Cols, kLanes<float>);
+  const std::byte* next_rows[8];
+  for (Index row = rows.begin; row < rows.end; row += Height) {
+    const RowPlace* places = product.places + row;
+    const bool is_last = row + Height == product.rows;
+    // The next strip may be lower, and then this overlaps the present one.
+    const RowPlace* next =
+        product.places + (is_last ? 0 : lesser(row + Height, product.rows - Height));
+    TW_UNROLL for (int r = 0; r < 8; ++r) {
+      next_rows[r] = (is_last ? product.next_a : product.a) + next[r % Height].start;
+    }
+    if (fetching.strip_lines > 0 && panels.begin == 0) {
+      fetch_ahead(*product.lookahead, fetching.strip_lines);
+    }
+    for (Index panel = panels.begin; panel < panels.end; ++panel) {
+      const Index first_col = panel * kTileVectors * kLanes<float>;
+      if (product.out_is_final) {
+        // A short product would end before its own results arrive from memory.
+        prefetch_rows<Operand, Height, kWidth>(product.out, next, first_col);
+        if (product.residual.data != nullptr) {
+          prefetch_rows<Operand, Height, kWidth>(product.residual, next, first_col);
+        }
+      } else {
+        prefetch_rows<float, Height, kWidth>(product.out, places, first_col);
+      }
+      multiply_tile<Mac, Height, Cols>(product, places, panel, next_rows, fetching);
+    }
+  }
+}
+
+/// The columns of each kind of tile: whole vectors, and before them a half and a quarter of one.
+constexpr int kNarrowKinds = kFoldsTiles ? 2 : 0, kKinds = kNarrowKinds + kTileVectors;
+TW_INLINE constexpr int cols_of(int kind) {
+  return kind > kNarrowKinds ? (kind - kNarrowKinds) * kLanes<float> : kind * kLanes<float> / 4;
 }
 
 template <class Mac, int Height>
-constexpr auto kStripsByWidth = for_sizes<kTileVectors>([](auto width) {
-  return &multiply_strip<Mac, Height, width()>;
+constexpr auto kStripsByKind = for_sizes<kKinds>([](auto kind) {
+  return &multiply_strips<Mac, Height, cols_of(kind())>;
 });
 
 template <class Mac>
 constexpr auto kStrips = for_sizes<kTileRows>([](auto height) {
-  return kStripsByWidth<Mac, height()>;
+  return kStripsByKind<Mac, height()>;
 });
 
 template <class Mac>
 void multiply(const IndirectProduct& product) {
-  const Index panels = product.vectors / kTileVectors, last_width = product.vectors % kTileVectors;
+  const Index vectors = ceil_div(product.cols, kLanes<float>);
+  const Index panels = product.cols / cols_of(kKinds), last_cols = product.cols % cols_of(kKinds);
+  int last_kind = 1;
+  while (cols_of(last_kind) < last_cols) ++last_kind;
   const Strips strips = cut_into_strips<kTileRows>(product.rows);
-  const Index fetch_step = ceil_div(kUnrolledSteps * kPanelBytes / kFetchesOfB, strips.count);
-  Fetcher fetcher{product.next_b, lesser(fetch_step, kCacheLineBytes)};
-
-  for (Index strip = 0; strip < strips.count; ++strip) {
-    const bool is_last = strip + 1 == strips.count;
-    const std::byte* next = is_last ? product.next_a : product.a.data;
-    const Index row = strips.first_row(strip), next_row = is_last ? 0 : strips.first_row(strip + 1);
-    const std::byte* next_rows[8];
-    TW_UNROLL for (int r = 0; r < 8; ++r) {
-      next_rows[r] = next + product.row_starts[lesser(next_row + r % kTileRows, product.rows - 1)];
-    }
-    const auto& by_width = kStrips<Mac>[strips.height(strip)];
-    if (panels > 0) by_width[kTileVectors](product, row, {0, panels}, next_rows, fetcher);
-    if (last_width > 0)
-      by_width[last_width](product, row, {panels, panels + 1}, next_rows, fetcher);
+  Fetching fetching{product.next_b, 0, 0};
+  if (product.next_b != nullptr) {
+    // All of the next B arrives while the strips pass over this one.
+    constexpr Index kShare = kUnrolledSteps * lesser(kPanelBytes, kCacheLineBytes);
+    fetching.b_step = lesser(ceil_div(kShare, strips.count), kCacheLineBytes);
   }
+  if (const Lookahead* ahead = product.lookahead; ahead != nullptr && ahead->next != ahead->end) {
+    const auto multiply_adds =
+        static_cast<double>(strips.height(0) * vectors * product.panel_steps);
+    fetching.strip_lines = 1 + static_cast<Index>(ahead->lines_per_multiply_add * multiply_adds);
+  }
+  const auto run = [&](Index height, Range rows) TW_INLINE_LAMBDA {
+    const auto& by_kind = kStrips<Mac>[height];
+    if (panels > 0) by_kind[kKinds](product, rows, {0, panels}, fetching);
+    if (last_cols > 0) by_kind[last_kind](product, rows, {panels, panels + 1}, fetching);
+  };
+  const Index split = strips.first_row(strips.taller);
+  if (split > 0) run(strips.height(0), {0, split});
+  run(strips.low_height, {split, product.rows});
+}
+
+template <class Mac>
+bool are_finite(const std::byte* words, Index vectors) {
+  using Words = typename Mac::Words;
+  constexpr int kChains = 8;
+  Words zeros[kChains] = {};
+  for (Index first = 0; first < vectors; first += kChains) {
+    TW_UNROLL for (int i = 0; i < kChains; ++i) {
+      const auto value = load_as<Words>(words + lesser(first + i, vectors - 1) * kVectorBytes);
+      zeros[i] = Mac::multiply_add(zeros[i], Words{}, value);
+    }
+  }
+  TW_UNROLL for (int i = 1; i < kChains; ++i) zeros[0] += zeros[i];
+  return !any(zeros[0] != 0);
 }
 
 }  // namespace
 
-IndirectMultiply indirect_multiply(DType operand) {
+const IndirectKernels* indirect_kernels(DType operand) {
   using Mac = AtomFor<BFloat16>::Mac;
-  return operand == dtype_of<Mac::Operand> ? multiply<Mac> : nullptr;
+  static constexpr IndirectKernels kKernels = {kHasMasks, multiply<Mac>, are_finite<Mac>};
+  return operand == dtype_of<Mac::Operand> ? &kKernels : nullptr;
 }
 
 }  // namespace tilewright::TW_ISA

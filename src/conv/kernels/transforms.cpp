@@ -1,7 +1,7 @@
 // Winograd's transforms in two dimensions: the rule down each column, then along each row.
 #include "conv/kernels.hpp"
+#include "conv/kernels/channels.hpp"
 #include "conv/kernels/winograd_rule.hpp"
-#include "simd/math.hpp"
 
 namespace tilewright::TW_ISA {
 namespace {
@@ -59,7 +59,7 @@ TW_INLINE void transform_input(const Tile& tile, Index offset, const Read& read)
 }
 
 template <int M>
-void transform_inputs(const Window& source, Index vectors, const TileStrip& target) {
+void transform_inputs(const Window& source, Index channels, const TileStrip& target) {
   const Pixels image = source.image;
   const Range rows{-source.top, source.height - source.top};
   for (Index index = 0; index < target.count; ++index) {
@@ -68,13 +68,14 @@ void transform_inputs(const Window& source, Index vectors, const TileStrip& targ
     const Range cols{-left, source.width - left};
     const bool is_whole =
         greater(rows.begin, cols.begin) <= 0 && lesser(rows.end, cols.end) >= M + 2;
-    for (Index offset = 0; offset < vectors * kVectorBytes; offset += kVectorBytes) {
+    for (Index offset = 0; offset < channels * kChannelBytes; offset += kVectorBytes) {
+      const Channels lanes(channels - offset / kChannelBytes);
       const Index corner = source.top * image.row_stride + left * image.col_stride + offset;
       const auto read = [&](int row, Index col) TW_INLINE_LAMBDA {
         const std::byte* pixel =
             image.data + (corner + col * image.col_stride + row * image.row_stride);
         prefetch_far(pixel, M * image.col_stride);
-        return load_as<V>(pixel);
+        return lanes.load(pixel);
       };
       if (is_whole && tile.height == M && tile.width == M) {
         transform_input<M>({tile.first_position, tile.position_stride, M, M}, offset, read);
@@ -117,24 +118,24 @@ void transform_filters(Rows taps, Index count, Index vectors, TileMatrices targe
 /// Adds the bias and the residual to one vector of channels, and stores the first `cols` pixels.
 template <int Size>
 TW_INLINE void finish_row(V (&sums)[Size], const Destination& target, Index row, Index left,
-                          Index cols, Index offset) {
+                          Index cols, Index offset, Channels lanes) {
   const V bias = load(target.bias + offset / sizeof(float));
   TW_UNROLL for (V& sum : sums) sum += bias;
   if (target.residual.data != nullptr) {
     const std::byte* residual = target.residual.at(row, left) + offset;
     TW_UNROLL for (int col = 0; col < Size; ++col) {
-      if (col < cols) sums[col] += load_as<V>(residual);
+      if (col < cols) sums[col] += lanes.load(residual);
       prefetch_far(residual, Size * target.residual.col_stride);
       walk(residual, target.residual.col_stride);
     }
   }
-  if (target.relu) {
-    TW_UNROLL for (V& sum : sums) sum = relu(sum);
+  if (target.clamp.is_active) {
+    TW_UNROLL for (V& sum : sums) sum = clamped(sum, target.clamp);
   }
   std::byte* out = target.out.at(row, left) + offset;
   TW_UNROLL for (int col = 0; col < Size; ++col) {
     // A rule has at most one output too many.
-    if (col + 1 < Size || col < cols) store(out, sums[col]);
+    if (col + 1 < Size || col < cols) lanes.store(out, sums[col]);
     prefetch_far(out, Size * target.out.col_stride);
     walk(out, target.out.col_stride);
   }
@@ -143,8 +144,8 @@ TW_INLINE void finish_row(V (&sums)[Size], const Destination& target, Index row,
 /// Transforms one vector of channels of the tile at column `left`. Returns the total of the sums,
 /// which is finite only if they all are.
 template <int M>
-TW_INLINE V transform_output(const Tile& tile, const Destination& target, Index left,
-                             Index offset) {
+TW_INLINE V transform_output(const Tile& tile, const Destination& target, Index left, Index offset,
+                             Channels lanes) {
   V half[M][M + 2], total{};
   with_rule<M>(tile.height, [&]<class Rule>(Rule) TW_INLINE_LAMBDA {
     for (Index col = 0; col < tile.width + 2; ++col) {
@@ -165,20 +166,21 @@ TW_INLINE V transform_output(const Tile& tile, const Destination& target, Index 
       V row_total = sums[0];
       TW_UNROLL for (int col = 1; col < Rule::kSize; ++col) row_total += sums[col];
       total += row_total;
-      finish_row(sums, target, row, left, target.width - left, offset);
+      finish_row(sums, target, row, left, target.width - left, offset, lanes);
     }
   });
   return total;
 }
 
 template <int M>
-bool transform_outputs(const TileStrip& source, Index vectors, const Destination& destination) {
+bool transform_outputs(const TileStrip& source, Index channels, const Destination& destination) {
   const Destination target = destination;  // Or each store would make the compiler read it again.
   V zero_if_finite{};
   for (Index index = 0; index < source.count; ++index) {
     const Tile tile = tile_of<M>(source, index);
-    for (Index offset = 0; offset < vectors * kVectorBytes; offset += kVectorBytes) {
-      const V total = transform_output<M>(tile, target, index * M, offset);
+    for (Index offset = 0; offset < channels * kChannelBytes; offset += kVectorBytes) {
+      const Channels lanes(channels - offset / kChannelBytes);
+      const V total = transform_output<M>(tile, target, index * M, offset, lanes);
       zero_if_finite = fma(total, V{}, zero_if_finite);
     }
   }

@@ -141,7 +141,7 @@ class WinogradRule {
     if (scale == 1) return sum + term;
     if (scale == -1) return sum - term;
     return scale > 0 ? fma(term, splat(static_cast<float>(scale)), sum)
-                     : fma(-term, splat(static_cast<float>(-scale)), sum);
+                     : subtract_product(sum, term, splat(static_cast<float>(-scale)));
   }
 };
 

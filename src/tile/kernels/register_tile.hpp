@@ -67,7 +67,8 @@ struct RegisterTile {
   }
 
   /// One step: the word at `a_offset` bytes into each row of A, times a row of B.
-  TW_INLINE void multiply_add(const RowCursor<Height>& a, Index a_offset, const Words (&b)[Width]) {
+  template <class Cursor>
+  TW_INLINE void multiply_add(const Cursor& a, Index a_offset, const Words (&b)[Width]) {
     TW_UNROLL for (int r = 0; r < Height; ++r) {
       const Words word = splat(load_as<Sum>(a.row(r) + a_offset));
       TW_UNROLL for (int v = 0; v < Width; ++v) {

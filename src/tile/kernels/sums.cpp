@@ -125,6 +125,9 @@ void activate(Rows sums, Index rows, Index cols, Activation activation) {
   };
   if (activation == Activation::relu) apply([](V x) TW_INLINE_LAMBDA { return relu(x); });
   if constexpr (std::is_floating_point_v<Sum>) {
+    if (activation == Activation::relu6) {
+      apply([](V x) TW_INLINE_LAMBDA { return min(splat<Sum>(6), relu(x)); });
+    }
     if (activation == Activation::gelu) apply([](V x) TW_INLINE_LAMBDA { return gelu(x); });
     if (activation == Activation::silu) apply([](V x) TW_INLINE_LAMBDA { return silu(x); });
     if (activation == Activation::gelu_tanh) {
