@@ -28,7 +28,7 @@ struct Span {
 
 /// Memory that the steps around the products will touch. Those steps do too little arithmetic to
 /// hide their own waits, so the products fetch it for them, a little with each strip.
-struct Lookahead {
+struct SpanQueue {
   Span *next = nullptr, *end = nullptr;
   double lines_per_multiply_add = 0;  ///< Of whole vectors.
 };
@@ -52,7 +52,7 @@ struct IndirectProduct {
   /// The `a` and `b` of the next product, which this one fetches into the cache. `next_b` is
   /// optional.
   const std::byte *next_a = nullptr, *next_b = nullptr;
-  Lookahead* lookahead = nullptr;  ///< Optional.
+  SpanQueue* lookahead = nullptr;  ///< Optional.
 };
 
 struct IndirectKernels {

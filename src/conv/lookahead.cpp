@@ -75,7 +75,7 @@ void SpanList::add(const Images& images, const Box& box, Range channels) {
   }
 }
 
-Lookahead SpanList::spread_over(Index multiply_adds) const {
+SpanQueue SpanList::spread_over(Index multiply_adds) const {
   const double rate = static_cast<double>(lines_) / static_cast<double>(greater(multiply_adds, 1));
   return {begin_, end_, std::min(rate, kMostLinesPerMultiplyAdd)};
 }

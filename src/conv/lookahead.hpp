@@ -22,7 +22,7 @@ class SpanList {
   /// The outputs themselves and their residual.
   void add_outputs(const Operands& operands, const Box& box, Range filters);
   /// Paced for products of this many vector multiply-adds.
-  Lookahead spread_over(Index multiply_adds) const;
+  SpanQueue spread_over(Index multiply_adds) const;
 
  private:
   void add(const Images& images, const Box& box, Range channels);

@@ -63,9 +63,9 @@ class Winograd final : public Method {
   }
   void transform_filters(const View& weights, Index group, Range blocks, std::byte* target) const;
   void transform_inputs(const Images& x, const Task& task) const;
-  Lookahead look_ahead(const Operands& operands, const Task& task, Index block) const;
+  SpanQueue look_ahead(const Operands& operands, const Task& task, Index block) const;
   void multiply(const Task& task, Index block, const std::byte* filters, const std::byte* next,
-                Lookahead lookahead) const;
+                SpanQueue lookahead) const;
   Box outputs_of(const TileRun& run) const {
     const Index tile = rows_.tile;
     return {{run.image, run.image + 1},
@@ -210,7 +210,7 @@ void Winograd::transform_inputs(const Images& x, const Task& task) const {
 
 /// What follows the products of this block of filters: their outputs, and a share of the next
 /// task's inputs.
-Lookahead Winograd::look_ahead(const Operands& operands, const Task& task, Index block) const {
+SpanQueue Winograd::look_ahead(const Operands& operands, const Task& task, Index block) const {
   SpanList spans(problem_, task.scratch + spans_offset_);
   if (spans.is_full()) return {};
   const Range filters = filters_.filters_of(block);
@@ -230,7 +230,7 @@ Lookahead Winograd::look_ahead(const Operands& operands, const Task& task, Index
 
 /// One product for each position and pass. `next` is the filters that probably follow.
 void Winograd::multiply(const Task& task, Index block, const std::byte* filters,
-                        const std::byte* next, Lookahead lookahead) const {
+                        const std::byte* next, SpanQueue lookahead) const {
   const TileMatrices inputs = inputs_of(task), sums = sums_of(task);
   Run run;
   IndirectProduct product{.cols = round_up(filters_.filters_of(block).size(), products_.lanes),
@@ -289,7 +289,7 @@ bool Winograd::run_task(const Operands& operands, const Resources& resources,
                         const Task& task) const {
   transform_inputs(operands.x, task);
   for (Index block = task.blocks.begin; block < task.blocks.end; ++block) {
-    const Lookahead lookahead = look_ahead(operands, task, block);
+    const SpanQueue lookahead = look_ahead(operands, task, block);
     if (task.filters == nullptr) {
       std::byte* filters = task.scratch + filters_offset_;
       filters_.transform_block(resources.weights, task.group, block, filters);

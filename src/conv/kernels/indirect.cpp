@@ -19,7 +19,7 @@ struct Fetching {
   Index strip_lines;  ///< Of the lookahead.
 };
 
-TW_INLINE void fetch_ahead(Lookahead& lookahead, Index lines) {
+TW_INLINE void fetch_ahead(SpanQueue& lookahead, Index lines) {
   for (Span* span = lookahead.next; span != lookahead.end; lookahead.next = ++span) {
     const std::byte* line = span->begin;
     for (; line < span->end && lines > 0; line += kCacheLineBytes, --lines) prefetch_far(line);
@@ -217,7 +217,7 @@ void multiply(const IndirectProduct& product) {
     constexpr Index kShare = kUnrolledSteps * lesser(kPanelBytes, kCacheLineBytes);
     fetching.b_step = lesser(ceil_div(kShare, strips.count), kCacheLineBytes);
   }
-  if (const Lookahead* ahead = product.lookahead; ahead != nullptr && ahead->next != ahead->end) {
+  if (const SpanQueue* ahead = product.lookahead; ahead != nullptr && ahead->next != ahead->end) {
     const auto multiply_adds =
         static_cast<double>(strips.height(0) * vectors * product.panel_steps);
     fetching.strip_lines = 1 + static_cast<Index>(ahead->lines_per_multiply_add * multiply_adds);
