@@ -39,6 +39,12 @@ double common_cost(const MatmulProblem& problem, const ProductKernels& kernels) 
   if (!kernels.reads_in_place(a, problem.depth)) {
     const double col_blocks = 1 + static_cast<double>(problem.cols) / 512;
     cost += move_cost(kernels, a, problem.rows, kernels.steps_for(problem.depth)) * col_blocks;
+    // Nothing prefetches an A whose rows are not contiguous.
+    const double words =
+        static_cast<double>(problem.rows) * static_cast<double>(kernels.steps_for(problem.depth));
+    if (a.col_stride != 1 && words * static_cast<double>(kernels.word_bytes) > 4 * kCachedBytes) {
+      cost += words / static_cast<double>(kernels.lanes) * kMemoryCost;
+    }
   }
   if (kernels.find_row_offsets != nullptr)
     cost += static_cast<double>(problem.rows) * kRowOffsetCost;

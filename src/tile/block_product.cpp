@@ -83,7 +83,8 @@ void BlockProduct::choose_blocks() {
   } else if (method_ == Method::dots) {
     // One strip reads whole columns, in the longest runs. More need A to stay in L1.
     const bool one_strip = rows <= kernels.dot_rows;
-    const Index bytes = one_strip ? kDotDepthBytes : greater(kDotDepthBytes / group_rows_, 2048);
+    const Index bytes =
+        one_strip ? kDotDepthBytes : std::clamp<Index>(kDotDepthBytes / group_rows_, 2048, 4096);
     block_depth_ = even_block(depth, bytes / operand_bytes, 64);
     col_limit = one_strip ? 4096 : 1024;
   } else if (shape_.prepacked) {

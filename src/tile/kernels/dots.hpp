@@ -124,8 +124,10 @@ void multiply_dots(const DotProduct& product) {
       strips.count == 1 && cold && band > 1 &&
       depth_bytes * (product.rows == 1 ? 2 : 1) >= kLongColumnBytes) {
     // Each column of the tile walks through a band of its own. Those are long sequential streams,
-    // which is what keeps the memory busy.
-    kRuns[product.rows](product, {0, 0, band, band, product.lead_bytes, kCacheLineBytes});
+    // which is what keeps the memory busy. Beside one row's little work, the CPU's own prefetcher
+    // follows them best alone.
+    const Index pace = product.rows == 1 ? 0 : kCacheLineBytes;
+    kRuns[product.rows](product, {0, 0, band, band, product.lead_bytes, pace});
     col = band * width_of(product.rows);
   }
   // A chunk of columns stays in L1 while the strips pass by it, and share the fetching of the next.
