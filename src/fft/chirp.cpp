@@ -100,7 +100,7 @@ class Chirp final : public Transform {
   template <class Body>
   void each_column_group(Team team, const Body& body) const {
     const Index width = group_ * machine_.lanes;
-    const Team workers{team.scratch + rows_bytes_, team.workers};
+    const Team workers = team.after(rows_bytes_);
     share(p_, width, workers, worker_bytes_, [&](Range part, std::byte* work) {
       for (Index column = part.begin; column < part.end; column += width) {
         body(Range{column, lesser(column + width, part.end)},
@@ -112,7 +112,7 @@ class Chirp final : public Transform {
   /// Calls `body(panel, filter, work)` for each panel of rows.
   template <class Body>
   void each_row_panel(Team team, const Body& body) const {
-    const Team workers{team.scratch + rows_bytes_, team.workers};
+    const Team workers = team.after(rows_bytes_);
     share(q_ / machine_.lanes, 1, workers, worker_bytes_, [&](Range part, std::byte* work) {
       for (Index index = part.begin; index < part.end; ++index) {
         body(team.scratch + index * rows_panel_, filter_.data() + index * p_ * machine_.point,

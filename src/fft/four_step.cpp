@@ -7,7 +7,7 @@ FourStep::FourStep(Planner& planner, const Problem& problem, Index p)
       p_(p),
       q_(problem.length / p),
       grid_(machine_, planner.memory, p_, q_, problem.sign, TwiddleGrid::shifted),
-      first_(planner.build(planner.first_stage(problem, p))),
+      first_(planner.build_twiddled(planner.first_stage(problem, p))),
       second_(planner.build(planner.second_stage(problem, p))),
       first_in_lanes_(dynamic_cast<const LaneBatch*>(first_.get())),
       copy_bytes_(problem.in_place || problem.out != Access::along
@@ -44,7 +44,7 @@ void FourStep::second_stage(Lines in, Lines out, Index count, Team team) const {
 }
 
 void FourStep::run(Lines in, Lines out, Index count, Team team) const {
-  const Team stages{team.scratch + copy_bytes_, team.workers};
+  const Team stages = team.after(copy_bytes_);
   const Index pair = machine_.pair;
   for (Index line = 0; line < count; ++line) {
     std::byte* target = out.from(line).data;

@@ -132,6 +132,7 @@ struct Transfer {
   Index imaginary;  ///< From an element's real part to its imaginary part.
   std::byte* panels;
   Index panel_bytes;
+  Index ahead = 0;  ///< If not 0, a gather prefetches its lines that many bytes further on.
   /// If not null, a scatter of a single panel multiplies by these factored `Twiddles`.
   const std::byte* twiddles = nullptr;
   Index first_twiddle = 0;

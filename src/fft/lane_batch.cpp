@@ -53,7 +53,8 @@ LaneBatch::LaneBatch(Planner& planner, const Problem& problem)
     : machine_(planner.machine),
       problem_(problem),
       halved_(problem.form != Form::complex && problem.length % 2 == 0),
-      prefetches_(problem.in_memory()),
+      prefetches_lines_(problem.in == Access::along && problem.very_far()),
+      prefetches_columns_(problem.in_memory()),
       streamed_(problem.footprint > cpu_info().l3_bytes),
       fft_(panel_fft_for(planner, problem, halved_)) {
   if (halved_) {
@@ -82,6 +83,7 @@ Transfer LaneBatch::transfer(Lines lines, Index count, bool is_input, std::byte*
     job.lines.step *= 2;
   }
   job.real = real && !halved_;
+  if (is_input && prefetches_lines_) job.ahead = grain() * lines.pitch;
   return job;
 }
 
@@ -156,7 +158,7 @@ void LaneBatch::run_twiddled(Lines in, Lines out, Index count, std::byte* scratc
       continue;
     }
     Runs next_group;
-    if (prefetches_) {
+    if (prefetches_columns_) {
       next_group = {in.from(line + lines).data + kCacheLineBytes - 1, length, in.step,
                     panels * point};
     }
@@ -168,7 +170,7 @@ void LaneBatch::run_twiddled(Lines in, Lines out, Index count, std::byte* scratc
     for (Index index = 0; index < panels; ++index) {
       const Transfer rows = panel_target(line + index * lanes);
       Runs rows_ahead;
-      if (prefetches_ && !streamed_ && out.pitch == length * machine_.pair) {
+      if (prefetches_columns_ && !streamed_ && out.pitch == length * machine_.pair) {
         rows_ahead = {rows.lines.data, length, point, point};
       }
       scatter_panel(passes->finish_in_place(scratch + index * passes->work_bytes(), rows_ahead),

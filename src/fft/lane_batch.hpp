@@ -40,7 +40,7 @@ class LaneBatch final : public Transform {
   Machine machine_;
   Problem problem_;
   bool halved_;  ///< Whether real lines are read as half as many pairs.
-  bool prefetches_, streamed_;
+  bool prefetches_lines_, prefetches_columns_, streamed_;
   PanelFft fft_;
   std::optional<UntangleTable> untangle_;
   Index slot_bytes_, spare_bytes_;

@@ -30,7 +30,7 @@ class OddReal final : public Transform {
                               rows_.work_bytes())) {}
 
   void run(Lines in, Lines out, Index count, Team team) const override {
-    const Team workers{team.scratch + rows_bytes_, threaded() ? team.workers : 1};
+    const Team workers = team.after(rows_bytes_, threaded());
     for (Index line = 0; line < count; ++line) {
       std::byte *source = in.from(line).data, *target = out.from(line).data;
       if (to_real_) {

@@ -98,19 +98,18 @@ void set_sweeps(Pass& pass, const Sweep& butterflies, const Sweep& panels, bool 
   pass.inner = panels_inside ? panels : butterflies;
 }
 
-/// Has each butterfly prefetch `each` of the runs, and drops those from them.
-void take_prefetches(Pass& pass, Runs& later, Index each) {
-  if (later.count <= 0) return;
-  pass.ahead = {later.data, each, later.step, later.bytes};
+/// Has each butterfly prefetch `each` of the runs from `first` on, and returns how many that makes.
+Index add_prefetches(Pass& pass, const Runs& later, Index first, Index each) {
+  pass.ahead = {later.data + first * later.step, each, later.step, later.bytes};
   pass.inner.ahead = each * later.step;
   pass.outer.ahead = pass.inner.count * pass.inner.ahead;
-  later.data += pass.outer.count * pass.outer.ahead;
-  later.count -= pass.outer.count * pass.inner.count * each;
+  return pass.outer.count * pass.inner.count * each;
 }
 
 }  // namespace
 
-void Passes::middle_passes(std::byte* work, Runs& later, Index runs_each) const {
+void Passes::middle_passes(std::byte* work, const Runs& later, Index runs_each,
+                           Index& fetched) const {
   const Stage& last = stages_.back();
   // With one middle pass, a single call covers all the sub-transforms.
   const bool one_call = stages_.size() == 3;
@@ -122,13 +121,13 @@ void Passes::middle_passes(std::byte* work, Runs& later, Index runs_each) const 
       Pass pass = pass_of(*stage, data, leg, data, leg);
       pass.outer = {one_call ? last.radix : last.span / stage[1].span, group, group, 0};
       pass.inner = {stage->span, point_, point_, (stage->radix - 1) * pair_};
-      take_prefetches(pass, later, runs_each);
+      if (fetched < later.count) fetched += add_prefetches(pass, later, fetched, runs_each);
       stage->kernels->twiddled(pass);
     }
   }
 }
 
-void Passes::start(const Port& in, Index count, std::byte* work, Runs later) const {
+void Passes::start(const Port& in, Index count, std::byte* work, const Runs& later) const {
   const Stage& first = stages_[0];
   const Index butterflies = first.table.bytes() / sizeof(Index);
   Pass pass = pass_of(first, in.data, butterflies * in.step, work, point_);
@@ -137,27 +136,28 @@ void Passes::start(const Port& in, Index count, std::byte* work, Runs later) con
   (in.pairs ? first.kernels->first_from_pairs : first.kernels->first)(pass);
   if (stages_.size() == 2) return;
   const Index runs_each = later.count > 0 ? ceil_div(later.count, count * middle_butterflies_) : 0;
+  Index fetched = 0;
   for (Index panel = 0; panel < count; ++panel) {
-    middle_passes(work + panel * work_bytes_, later, runs_each);
+    middle_passes(work + panel * work_bytes_, later, runs_each, fetched);
   }
 }
 
-Pass Passes::last_pass(std::byte* work, const Port& out, Index count, Runs later) const {
+Pass Passes::last_pass(std::byte* work, const Port& out, Index count, const Runs& later) const {
   const Stage& last = stages_.back();
   Pass pass = pass_of(last, work, sub_transform_bytes_, out.data, last.span * out.step);
   pass.scale = scale_;
   set_sweeps(pass, {last.span, point_, out.step, (last.radix - 1) * pair_},
              {count, work_bytes_, out.next, 0}, count > 1 && out.next == point_);
-  if (later.count > 0) take_prefetches(pass, later, ceil_div(later.count, count * last.span));
+  if (later.count > 0) add_prefetches(pass, later, 0, ceil_div(later.count, count * last.span));
   return pass;
 }
 
-void Passes::finish(std::byte* work, const Port& out, Index count, Runs later) const {
+void Passes::finish(std::byte* work, const Port& out, Index count, const Runs& later) const {
   const RadixKernels& kernels = *stages_.back().kernels;
   (out.pairs ? kernels.twiddled_to_pairs : kernels.twiddled)(last_pass(work, out, count, later));
 }
 
-Runs Passes::finish_in_place(std::byte* work, Runs later) const {
+Runs Passes::finish_in_place(std::byte* work, const Runs& later) const {
   const Stage& last = stages_.back();
   Pass pass = last_pass(work, {work, point_, 0, false}, 1, later);
   pass.out_leg = sub_transform_bytes_;
@@ -166,7 +166,8 @@ Runs Passes::finish_in_place(std::byte* work, Runs later) const {
   return {work, last.radix, sub_transform_bytes_, last.span * point_};
 }
 
-void Passes::run(const Port& in, const Port& out, Index count, std::byte* work, Runs later) const {
+void Passes::run(const Port& in, const Port& out, Index count, std::byte* work,
+                 const Runs& later) const {
   const Stage& first = stages_[0];
   if (first.radix == length_ && scale_ == 1) {
     const PassKernel only =
@@ -180,7 +181,8 @@ void Passes::run(const Port& in, const Port& out, Index count, std::byte* work, 
     }
   }
   start(in, count, work, later);
-  finish(work, out, count, stages_.size() == 2 ? later : Runs{});
+  static constexpr Runs kNothing;
+  finish(work, out, count, stages_.size() == 2 ? later : kNothing);
 }
 
 }  // namespace tilewright::fourier

@@ -30,17 +30,18 @@ class Passes {
   std::string describe() const;
 
   /// `out` may be `in`. `work` holds `count` work areas. `later` is prefetched meanwhile.
-  void run(const Port& in, const Port& out, Index count, std::byte* work, Runs later = {}) const;
+  void run(const Port& in, const Port& out, Index count, std::byte* work,
+           const Runs& later = {}) const;
   void run_in_place(std::byte* panel, std::byte* work) const {
     const Port port{panel, point_, 0, false};
     run(port, port, 1, work);
   }
 
   /// The two halves of `run`: all passes but the last, and that.
-  void start(const Port& in, Index count, std::byte* work, Runs later) const;
-  void finish(std::byte* work, const Port& out, Index count, Runs later) const;
+  void start(const Port& in, Index count, std::byte* work, const Runs& later) const;
+  void finish(std::byte* work, const Port& out, Index count, const Runs& later) const;
   /// Finishes one panel within its work area, and returns where its points are.
-  Runs finish_in_place(std::byte* work, Runs later) const;
+  Runs finish_in_place(std::byte* work, const Runs& later) const;
 
  private:
   struct Stage {
@@ -50,8 +51,8 @@ class Passes {
   };
 
   void fill_order(Stage& first, TableMemory& memory) const;
-  void middle_passes(std::byte* work, Runs& later, Index runs_each) const;
-  Pass last_pass(std::byte* work, const Port& out, Index count, Runs later) const;
+  void middle_passes(std::byte* work, const Runs& later, Index runs_each, Index& fetched) const;
+  Pass last_pass(std::byte* work, const Port& out, Index count, const Runs& later) const;
   Pass pass_of(const Stage& stage, const std::byte* in, Index in_leg, std::byte* out,
                Index out_leg) const;
 

@@ -17,6 +17,9 @@ namespace {
 // Empirical: thinner slabs cost more in calls than they save in cache misses.
 constexpr Index kMinSlabBytes = Index{16} << 10;
 
+// Empirical: a shorter task costs more to take over from another core than to wait for.
+constexpr double kLeastTaskNanoseconds = 25000;
+
 /// The arrays that steps read and write. `kCopy` is the input after padding, or the complex values
 /// on their way to a real output.
 enum Place { kInput, kCopy, kOutput, kPlaces };
@@ -164,7 +167,7 @@ class FftPlan::Impl {
       check_input(kOperation, "the input", input_, input, output_, output);
     }
     if (phases_.empty()) return;
-    int workers = workers_for(nanoseconds_);
+    int workers = deserved_workers();
     while (workers > 1 && !workspace.empty() && workspace_bytes(workers) > std::ssize(workspace)) {
       --workers;
     }
@@ -175,11 +178,14 @@ class FftPlan::Impl {
     }
     std::byte* const places[kPlaces] = {static_cast<std::byte*>(const_cast<void*>(input)),
                                         scratch.data(), static_cast<std::byte*>(output)};
-    for (const Phase& phase : phases_) phase.run(places, {scratch.data() + copy_bytes_, workers});
+    const double tasks = nanoseconds_ / (workers * kLeastTaskNanoseconds);
+    const Team team{scratch.data() + copy_bytes_, workers,
+                    static_cast<Index>(std::clamp<double>(tasks, 1, kTasksPerWorker))};
+    for (const Phase& phase : phases_) phase.run(places, team);
     if (!mirrored_axes_.empty()) mirror_spectrum({output, output_}, mirrored_axes_, real_axis_);
   }
 
-  Index workspace_bytes() const { return workspace_bytes(workers_for(nanoseconds_)); }
+  Index workspace_bytes() const { return workspace_bytes(deserved_workers()); }
   Index table_bytes() const { return table_bytes_; }
 
   std::string describe() const {
@@ -191,6 +197,11 @@ class FftPlan::Impl {
   }
 
  private:
+  /// Threads that share a batch of whole lines exchange no data, so half the usual work pays.
+  int deserved_workers() const {
+    return workers_for(phases_.size() == 1 ? 2 * nanoseconds_ : nanoseconds_);
+  }
+
   Index workspace_bytes(int workers) const {
     return Scratch::workspace_bytes(scratch_bytes(workers));
   }

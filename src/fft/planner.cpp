@@ -20,6 +20,7 @@ constexpr double kPassCycles[kMaxUnrolledRadix + 1] = {0,   0,   3,   3.3, 3.3, 
 constexpr double kUntwiddledSaving = 0.9;
 constexpr double kMultiplyCycles = 3, kTurnCycles = 6, kHeadCycles = 4.3, kUntangleCycles = 4.5;
 constexpr double kCallCycles = 30, kBatchCycles = 150;
+constexpr double kScalarTwiddleCycles = 20;  // For one value.
 
 // Up to here a transform keeps a transposed copy of its line.
 constexpr Index kMaxShortLine = 1 << 16;
@@ -289,6 +290,12 @@ TransformPointer Planner::build(const Problem& problem) {
       break;
   }
   return std::make_unique<LaneBatch>(*this, problem);
+}
+
+TransformPointer Planner::build_twiddled(const Problem& problem) {
+  const double apart = choose(problem).cycles + kScalarTwiddleCycles * problem.length;
+  return apart < lanes_cycles(problem) ? build(problem)
+                                       : std::make_unique<LaneBatch>(*this, problem);
 }
 
 }  // namespace tilewright::fourier

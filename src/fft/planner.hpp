@@ -43,6 +43,8 @@ class Planner {
   PanelChoice choose_for_panel(Index length, Index inputs, Index outputs);
 
   TransformPointer build(const Problem& problem);
+  /// For results that are then multiplied by twiddles, which only a `LaneBatch` does cheaply.
+  TransformPointer build_twiddled(const Problem& problem);
   /// For a length with no prime factor over `kMaxRadix`. If `out_step` is not 0, the last pass
   /// will write to rows that many bytes apart.
   Passes passes(Index length, int sign, double scale = 1, Index out_step = 0);

@@ -13,13 +13,13 @@ class ShortLine final : public Transform {
         p_(p),
         q_(problem.length / p),
         inverse_(problem.sign > 0),
-        from_memory_(problem.footprint > 4 * cpu_info().l2_bytes),
+        from_memory_(problem.very_far()),
         columns_(planner.passes(q_, problem.sign)),
         rows_(planner.passes(p_, problem.sign, problem.scale, q_ * machine_.pair)),
         head_(planner.head(problem, q_)),
         rows_panel_((p_ | 1) * machine_.point),
         rows_line_(round_up(ceil_div(q_, machine_.lanes) * rows_panel_, kCacheLineBytes)),
-        grain_(greater(1, lesser(problem.count, cpu_info().l1_bytes / 8 / rows_line_))),
+        grain_(greater(1, lesser(problem.count, cpu_info().l1_bytes / 5 / rows_line_))),
         grid_(machine_, planner.memory, p_, q_, problem.sign,
               TwiddleGrid::storage_for(machine_, p_, q_)),
         group_(grain_ > 1
@@ -33,7 +33,7 @@ class ShortLine final : public Transform {
 
   void run(Lines in, Lines out, Index count, Team team) const override {
     std::byte* rows = team.scratch;
-    const Team workers{rows + grain_ * rows_line_, threaded() ? team.workers : 1};
+    const Team workers = team.after(grain_ * rows_line_, threaded());
     for (Index line = 0; line < count; line += grain_) {
       const Index lines = lesser(grain_, count - line);
       first_stage(in.from(line), lines, rows, out.from(line).data, workers);
@@ -61,13 +61,13 @@ class ShortLine final : public Transform {
             length * columns.size() * machine_.pair / point, point, point};
   }
 
-  void first_stage(Lines in, Index lines, std::byte* rows, const std::byte* target,
-                   Team team) const {
+  void first_stage(const Lines& in, Index lines, std::byte* rows, const std::byte* target,
+                   const Team& team) const {
     const Index point = machine_.point, step = p_ * machine_.pair;
     if (head_ != nullptr) {
-      return head_({in, lines, p_, rows, rows_panel_, rows_line_, grid_.of_panel(0, nullptr).points,
-                    inverse_ ? q_ * step : 0, inverse_ ? -step : step,
-                    from_memory_ ? lines * in.pitch : 0});
+      return head_({in.from(0), lines, p_, rows, rows_panel_, rows_line_,
+                    grid_.of_panel(0, nullptr).points, inverse_ ? q_ * step : 0,
+                    inverse_ ? -step : step, from_memory_ ? lines * in.pitch : 0});
     }
     const auto run_panel = [&](Index /*panel*/, Range columns, std::byte* work) {
       const Index column = columns.begin, panel_bytes = columns_.work_bytes();
@@ -84,8 +84,8 @@ class ShortLine final : public Transform {
     share_panels(p_, machine_.lanes, 1, team, work_bytes_, run_panel);
   }
 
-  void second_stage(std::byte* rows, Lines out, Index lines, const std::byte* next_source,
-                    Team team) const {
+  void second_stage(std::byte* rows, const Lines& out, Index lines, const std::byte* next_source,
+                    const Team& team) const {
     const Index point = machine_.point;
     const auto run_group = [&](Index panel, Range columns, std::byte* work) {
       // The passes take either several lines or several panels.

@@ -79,7 +79,7 @@ void Staged::run(Lines in, Lines out, Index count, Team team) const {
   Lines before = before_, after = after_;
   before.data = team.scratch;
   after.data = before.from(most).data;
-  const Team inner_team{after.from(most).data, team.workers};
+  const Team inner_team = team.after(most * (before.pitch + after.pitch));
   for (Index first = 0; first < count; first += most) {
     const Index lines = lesser(most, count - first);
     for (Index line = 0; line < lines; ++line) load(in.from(first + line), before.from(line).data);

@@ -139,7 +139,8 @@ Index Step::scratch_bytes(int workers) const {
 }
 
 void Step::run(const std::byte* in, std::byte* out, Team team) const {
-  const auto run_lines = [&](Index outer, Range lines, Team helpers) {
+  // Captures by value leave the other cores few cache lines to fetch before they start.
+  const auto run_lines = [this, in, out](Index outer, Range lines, Team helpers) {
     const AxisLoop::Axis offset = outer_.offsets(outer);
     const Lines source{const_cast<std::byte*>(in) + offset.in, along_.in, lines_.in};
     const Lines target{out + offset.out, along_.out, lines_.out};
@@ -152,7 +153,7 @@ void Step::run(const std::byte* in, std::byte* out, Team team) const {
   }
   const Index grain = transform_->grain(), grains = ceil_div(lines_.extent, grain);
   share(outers * grains, 1, team, transform_->scratch_bytes(1),
-        [&](Range part, std::byte* scratch) {
+        [=, this](Range part, std::byte* scratch) {
           for (Index outer = part.begin / grains; outer * grains < part.end; ++outer) {
             const Index begin = greater(part.begin - outer * grains, 0),
                         end = part.end - outer * grains;

@@ -34,8 +34,10 @@ struct Problem {
   /// A hint: from one element of an output line to the next, in bytes.
   Index out_step = 0;
 
-  /// Whether the lines come from beyond the core's own cache, and from beyond its share of L3.
+  /// Empirical: how far the lines come from. Prefetching costs time, so the less regular an access
+  /// is, the sooner it pays.
   bool far() const { return footprint > cpu_info().l2_bytes / 2; }
+  bool very_far() const { return footprint > 4 * cpu_info().l2_bytes; }
   bool in_memory() const { return footprint > cpu_info().l3_bytes / 2; }
 
   bool contiguous() const { return in == Access::along && out == Access::along; }
@@ -43,10 +45,19 @@ struct Problem {
   Index outputs() const { return form == Form::from_real ? length / 2 + 1 : length; }
 };
 
+// Empirical: enough tasks to even out threads of different speeds.
+inline constexpr Index kTasksPerWorker = 8;
+
 /// The threads that a call may use, and the scratch for all of them.
 struct Team {
   std::byte* scratch;
   int workers;
+  Index tasks_each = kTasksPerWorker;
+
+  /// The same threads, or only this one, with the scratch that follows `bytes` of it.
+  Team after(Index bytes, bool threaded = true) const {
+    return {scratch + bytes, threaded ? workers : 1, tasks_each};
+  }
 };
 
 class Transform {
@@ -65,13 +76,11 @@ class Transform {
 };
 using TransformPointer = std::unique_ptr<const Transform>;
 
-// Empirical: enough tasks to even out threads of different speeds.
-inline constexpr Index kTasksPerWorker = 8;
-
-/// The scratch of `share`. Gaps keep one core's prefetcher out of the next one's lines.
+/// The scratch of `share`. Gaps keep one core's prefetcher out of the next one's lines. It runs
+/// several strides ahead, so they grow with the scratch, within empirical bounds.
 inline Index shared_bytes(int workers, Index bytes_each) {
-  constexpr Index kGap = 4096;
-  return bytes_each == 0 ? 0 : workers * (bytes_each + kGap) - kGap;
+  const Index gap = lesser(greater(bytes_each, Index{128} << 10), Index{1} << 20);
+  return bytes_each == 0 ? 0 : workers * (bytes_each + gap) - gap;
 }
 
 using PartFunction = void (*)(const void* closure, Range part, std::byte* scratch);
@@ -81,7 +90,7 @@ void share_among_workers(Index count, Index grain, Team team, Index bytes_each,
 /// Calls `body(part, scratch)` on parts of [0, count) that start at multiples of `grain`, with
 /// `bytes_each` of the team's scratch.
 template <class Body>
-void share(Index count, Index grain, Team team, Index bytes_each, const Body& body) {
+void share(Index count, Index grain, const Team& team, Index bytes_each, const Body& body) {
   if (team.workers == 1 || count <= grain) return body(Range{0, count}, team.scratch);
   const PartFunction call = [](const void* closure, Range part, std::byte* scratch) {
     (*static_cast<const Body*>(closure))(part, scratch);
@@ -93,7 +102,7 @@ void share(Index count, Index grain, Team team, Index bytes_each, const Body& bo
 /// time. So that all are full, the last one overlaps the one before it, and those two go to the
 /// same worker.
 template <class Body>
-void share_panels(Index columns, Index width, Index group, Team team, Index bytes_each,
+void share_panels(Index columns, Index width, Index group, const Team& team, Index bytes_each,
                   const Body& body) {
   const Index whole = columns / width;
   share(whole, group, team, bytes_each, [&](Range part, std::byte* scratch) {

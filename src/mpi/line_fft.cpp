@@ -54,7 +54,7 @@ class LineFft final : public FftMethod {
                                  .count = second_rounds_.most_lines(),
                                  .in_place = true,
                                  .footprint = 2 * p_ * q_ * pair_});
-      team_bytes = greater(team_bytes, workers_ * on_rows_->scratch_bytes(1));
+      team_bytes = greater(team_bytes, fourier::shared_bytes(workers_, on_rows_->scratch_bytes(1)));
     }
     ScratchLayout layout("mpi.fft");
     layout.add(greater(first_.scratch_bytes(), second_.scratch_bytes()), 1);

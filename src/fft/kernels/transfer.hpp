@@ -108,6 +108,14 @@ struct Transfers {
   static constexpr int kElements = Real ? kSide : kSide / 2;
   using Piece = Vec<T, kSide>;
 
+  /// The CPU does not follow so many short lines at once.
+  TW_INLINE static void prefetch_lines(const Transfer& job, Index offset) {
+    if (job.ahead == 0 || offset % kCacheLineBytes != 0) return;
+    for (Index line = 0; line < kWidth; ++line) {
+      prefetch_far(job.lines.data, job.ahead + line * job.lines.pitch + offset);
+    }
+  }
+
   /// Transposes one panel's lines. Lanes past the last line repeat it.
   template <bool Real>
   TW_INLINE static void gather_rows(const Transfer& job) {
@@ -136,6 +144,7 @@ struct Transfers {
     }
     for (Index next = 0; next < job.length; next += kCount) {
       const Index j = lesser(next, job.length - kCount);  // The last square overlaps.
+      prefetch_lines(job, next * kScalars * kScalar);
       square(j, kCount,
              [&](int lane) TW_INLINE_LAMBDA { return rows[lane] + j * kScalars * kScalar; });
     }
