@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "conv/method.hpp"
+#include "conv/padding.hpp"
 #include "conv/tiling.hpp"
 #include "conv/winograd_filters.hpp"
 #include "parallel/parallel.hpp"
@@ -15,10 +16,12 @@ namespace {
 // domain, or of packed filters.
 constexpr double kInputTransform = 10, kOutputTransform = 8, kFilterTransform = 11;
 constexpr double kFilterPacking = 16;
-// For one vector of an image, and for each call of the blocked loop nest.
+// For one vector of an image, and for each call of a product.
 constexpr double kCopy = 6, kTransposition = 16, kProductOverhead = 400;
 // For each point of a tile and each pixel of a direct convolution, however few its channels.
 constexpr double kPointOverhead = 20, kPixelOverhead = 10;
+// For each run of taps that a pixel reads.
+constexpr double kRunOverhead = 2;
 // Filters that are too large for the caches arrive no faster than this many bytes for each
 // multiply-add. The prefetch hides that behind enough rows.
 constexpr double kFetchedBytes = 5, kCachedFilterBytes = 4 << 20;
@@ -30,7 +33,9 @@ double product_time(double rows, double vectors, Index filters, const ProductKer
   const auto bytes = static_cast<double>(kernels.vector_bytes());
   // A tile that is low or narrow leaves the multiply-add waiting for its operands.
   const double least = vectors * bytes <= kCachedFilterBytes ? 4 : bytes / kFetchedBytes;
-  return vectors * (std::max(rows, least) + 1) * (filters <= kernels.lanes ? 1.4 : 1);
+  // Wide vectors fold several steps into the lanes that few filters leave idle.
+  const double narrow = kernels.lanes < 16 ? 1.4 : filters <= 8 ? 0.7 : 1.1;
+  return vectors * (std::max(rows, least) + 1) * (filters <= kernels.lanes ? narrow : 1);
 }
 
 double direct_time(const Problem& problem, const ProductKernels& kernels, bool prepared) {
@@ -46,10 +51,14 @@ double winograd_time(const Problem& problem, const ProductKernels& kernels, int 
   const double positions = (tile + 2) * (tile + 2);
   const double points = static_cast<double>(problem.images) * static_cast<double>(rows.points()) *
                         static_cast<double>(cols.points());
-  const auto inputs = static_cast<double>(kernels.vectors_for(problem.channels));
+  // With many channels, a block of tiles outgrows L2. Half types are widened first.
+  const double inputs = static_cast<double>(kernels.vectors_for(problem.channels)) *
+                        (problem.channels > 256 ? 1.5 : 1) *
+                        (problem.layouts.x.dtype == DType::f32 ? 1 : 1.4);
   const auto outputs = static_cast<double>(kernels.vectors_for(problem.filters));
   const double vectors = positions * static_cast<double>(problem.channels) * outputs;
-  return product_time(points / positions, vectors, problem.filters, kernels) +
+  return product_time(points / positions, vectors, round_up(problem.filters, kernels.lanes),
+                      kernels) +
          (prepared ? 0 : kFilterTransform * vectors) +
          points * (kInputTransform * inputs + kOutputTransform * outputs + kPointOverhead);
 }
@@ -99,6 +108,41 @@ bool prefers_planar(const Problem& problem, Isa isa, bool prepared) {
                                               kernels.vectors_for(problem.filters));
   return planar_time <
          direct_time(problem, kernels, prepared) + problem.pixels() * transposed * kTransposition;
+}
+
+/// Skipping saves products, and may save the padded copy. But it cuts a box into patches, and each
+/// costs a call and may be too small to fill a strip.
+Skipping choose_skipping(const Problem& problem, const ProductKernels& kernels, bool is_readable,
+                         Index box_pixels) {
+  const Axis &rows = problem.rows, &cols = problem.cols;
+  if (!rows.is_padded() && !cols.is_padded()) return Skipping::none;
+  const Index words = kernels.steps_for(problem.channels);
+  const Index vectors = kernels.vectors_for(problem.filters);
+  const Index images =
+      std::clamp<Index>(box_pixels / (rows.output * cols.output), 1, problem.images);
+  const auto tap_time = static_cast<double>(words * vectors);
+  // The sums that a tile needs to hide the instruction's latency, and the wait for its filters.
+  const double least_pixels = 1 + (kernels.group > 1 ? 12.0 : 8.0) /
+                                      static_cast<double>(lesser(vectors, kernels.tile_vectors));
+  const auto time_of = [&](Skipping skipping) {
+    const Zones down(rows, skipping != Skipping::none), across(cols, skipping == Skipping::both);
+    const bool copies = !is_readable || down.reads_padding() || across.reads_padding();
+    double time = 0;
+    down.for_each({0, rows.output}, [&](Range patch_rows, Range row_taps) {
+      across.for_each({0, cols.output}, [&](Range patch_cols, Range col_taps) {
+        const auto pixels = static_cast<double>(images * patch_rows.size() * patch_cols.size());
+        const auto taps = static_cast<double>(row_taps.size() * col_taps.size());
+        const double calls = 1 + static_cast<double>(patch_rows.size() * cols.output / box_pixels);
+        // In place, the groups of a pixel lie between one tap's channels and the next one's.
+        const double runs = !copies && problem.groups > 1 ? taps : 0;
+        time += taps * tap_time * std::max(pixels, least_pixels) + runs * pixels * kRunOverhead +
+                calls * kProductOverhead;
+      });
+    });
+    const auto inputs = static_cast<double>(images * rows.input * cols.input);
+    return time + (copies ? inputs * static_cast<double>(kernels.vectors_for(words)) * kCopy : 0);
+  };
+  return std::ranges::min({Skipping::none, Skipping::rows, Skipping::both}, {}, time_of);
 }
 
 int workers_for_products(double multiply_adds, const ProductKernels& kernels) {

@@ -35,6 +35,7 @@ class Depthwise final : public Method {
   bool run(const Operands& operands, const Resources& resources) const override;
 
  private:
+  bool choose_kernel(Isa isa, DType dtype);
   void run_box(const Operands& operands, DepthwiseProduct product, const Box& box, Range channels,
                std::byte* scratch) const;
 
@@ -42,7 +43,7 @@ class Depthwise final : public Method {
   const ProductKernels& vectors_;
   const SumKernels& sums_;
   const bool prepared_;
-  bool reads_in_place_ = false, writes_in_place_ = false;
+  bool handles_padding_ = false, reads_in_place_ = false, writes_in_place_ = false;
   DepthwiseKernel kernel_ = nullptr;
   int workers_ = 1;
   BoxGrid boxes_;
@@ -58,15 +59,10 @@ Depthwise::Depthwise(const Problem& problem, Isa isa, bool prepared)
       prepared_(prepared) {
   const Axis &rows = problem.rows, &cols = problem.cols;
   const Index channels = problem.groups, lanes = vectors_.lanes;
-  const DepthwiseKernels& kernels = *TW_SELECT_KERNELS_NO_DOT(isa, depthwise_kernels)();
-  const DepthwiseKernel sliding =
-      cols.dilation == 1 ? kernels.find_sliding(cols.taps, cols.stride) : nullptr;
-  kernel_ = sliding != nullptr ? sliding : kernels.general;
-  const bool handles_padding = sliding != nullptr
-                                   ? greater(cols.padding, cols.padding_after()) <= cols.taps / 2
-                                   : !rows.is_padded() && !cols.is_padded();
-  reads_in_place_ = has_vectors(problem.layouts.x, channels, channel_unit(isa)) && handles_padding;
-  writes_in_place_ = finishes_in_place(problem_, channels, channel_unit(isa));
+  // Half types are worked on in place on both sides, or on neither.
+  if (!choose_kernel(isa, problem.layouts.x.dtype) || !reads_in_place_ || !writes_in_place_) {
+    choose_kernel(isa, DType::f32);
+  }
 
   const bool planar = problem.layouts.x.channel_stride != 1;
   const bool buffers = !reads_in_place_ || !writes_in_place_;
@@ -85,7 +81,7 @@ Depthwise::Depthwise(const Problem& problem, Isa isa, bool prepared)
 
   const Box box = boxes_[0];
   if (!reads_in_place_) {
-    stager_ = Stager({rows, box.rows.size()}, {cols, box.cols.size(), planar}, vectors_, sums_.read,
+    stager_ = Stager({rows, box.rows.size()}, {cols, box.cols.size(), planar}, isa, DType::f32,
                      block_channels_, false);
   }
   set_bytes_ =
@@ -101,6 +97,23 @@ Depthwise::Depthwise(const Problem& problem, Isa isa, bool prepared)
   bias_offset_ = all.add(round_up(channels, lanes), sizeof(float));
   filters_offset_ = all.add(prepared ? 0 : filter_bytes_, 1);
   scratch_bytes_ = all.bytes();
+}
+
+/// For images of `dtype`. Returns false if there is none.
+bool Depthwise::choose_kernel(Isa isa, DType dtype) {
+  const Axis &rows = problem_.rows, &cols = problem_.cols;
+  const DepthwiseKernels* kernels = TW_SELECT_KERNELS_NO_DOT(isa, depthwise_kernels)(dtype);
+  if (kernels == nullptr) return false;
+  const DepthwiseKernel sliding =
+      cols.dilation == 1 ? kernels->find_sliding(cols.taps, cols.stride) : nullptr;
+  kernel_ = sliding != nullptr ? sliding : kernels->general;
+  handles_padding_ = sliding != nullptr
+                         ? greater(cols.padding, cols.padding_after()) <= cols.taps / 2
+                         : !rows.is_padded() && !cols.is_padded();
+  const Index channels = problem_.groups, unit = channel_unit(isa);
+  reads_in_place_ = has_vectors(problem_.layouts.x, channels, unit, dtype) && handles_padding_;
+  writes_in_place_ = finishes_in_place(problem_, channels, unit, dtype);
+  return true;
 }
 
 void Depthwise::prepare(const View& weights, std::byte* filters) const {
@@ -125,8 +138,8 @@ void Depthwise::run_box(const Operands& operands, DepthwiseProduct product, cons
                       box.rows.begin * rows.stride - rows.padding,
                       box.cols.begin * cols.stride - cols.padding};
   } else {
-    stager_.stage(operands.x, image, channels, box.rows, box.cols, scratch);
-    product.source = stager_.window(scratch);
+    product.source = stager_.stage_window(operands.x, image, channels, box.rows, box.cols, scratch,
+                                          handles_padding_);
   }
   const float* bias = product.target.bias + channels.begin;
   const Rows sums{scratch + sums_offset_, vectors_.row_bytes_for(block_channels_)};
@@ -147,6 +160,8 @@ bool Depthwise::run(const Operands& operands, const Resources& resources) const 
   std::memset(zeros, 0, vectors_.vector_bytes());
   const Axis &rows = problem_.rows, &cols = problem_.cols;
   std::byte* bias = resources.scratch + bias_offset_;
+  // From the shared cache, the hardware fetches well enough.
+  const double cached_bytes = static_cast<double>(cpu_info().l3_bytes) / 4;
   DepthwiseProduct shared{.target = {.bias = reinterpret_cast<float*>(bias)},
                           .filter_rows = rows.taps,
                           .filter_cols = cols.taps,
@@ -155,7 +170,8 @@ bool Depthwise::run(const Operands& operands, const Resources& resources) const 
                           .row_dilation = reads_in_place_ ? rows.dilation : stager_.rows().dilation,
                           .col_dilation = reads_in_place_ ? cols.dilation : stager_.cols().dilation,
                           .filters = filters,
-                          .zeros = zeros};
+                          .zeros = zeros,
+                          .is_cold = reads_in_place_ && problem_.image_bytes() > cached_bytes};
   const Index blocks = ceil_div(problem_.groups, block_channels_);
   for (Index set = 0; set < problem_.filters; ++set, shared.filters += set_bytes_) {
     sums_.read({resources.bias + set, DType::f32, 0, problem_.filters}, 1, problem_.groups, {bias});

@@ -17,8 +17,6 @@ namespace {
 
 // Enough pixels to hide fetching the filters, and few enough for their table to stay in L1.
 constexpr Index kMinBoxPixels = 112, kMaxBoxPixels = 1024;
-// Vector multiply-adds for one tap of one pixel, and pixels along an edge. Empirical.
-constexpr Index kLeastSkippedWork = 32, kLeastPatchPixels = 4;
 
 /// A 1×1 convolution without stride or padding sees adjoining rows, and images, as one long row.
 Problem with_longest_rows(Problem problem) {
@@ -58,7 +56,6 @@ class Direct final : public Method {
     std::span<const Patch> patches;
   };
 
-  void choose_zones();
   void choose_blocks();
   Index group_of(Index task) const { return task / parts_ % problem_.groups; }
   Box box_of(Index task) const { return boxes_[task / parts_ / problem_.groups]; }
@@ -96,13 +93,16 @@ Direct::Direct(const Problem& problem, Isa isa, bool prepared)
       filters_(problem, isa),
       prepared_(prepared) {
   const auto& [x, out, residual] = problem_.layouts;
-  choose_zones();
+  const bool is_readable = kernels_.reads_in_place(x.pixels(0, 0, 0, 0), problem.channels);
+  const Skipping skipping = choose_skipping(problem_, kernels_, is_readable, kMinBoxPixels);
+  row_zones_ = Zones(problem_.rows, skipping != Skipping::none);
+  col_zones_ = Zones(problem_.cols, skipping == Skipping::both);
   // Rows that lie a multiple of 4 KiB apart evict each other from an 8-way L1. Enough filters pay
   // for a copy.
   const bool collides = problem_.cols.stride * x.col_stride * size_of(x.dtype) % 4096 == 0 &&
                         problem.filters >= 128 && cpu_info().l1_bytes <= (32 << 10);
-  reads_in_place_ = !row_zones_.reads_padding() && !col_zones_.reads_padding() && !collides &&
-                    kernels_.reads_in_place(x.pixels(0, 0, 0, 0), problem.channels);
+  reads_in_place_ =
+      !row_zones_.reads_padding() && !col_zones_.reads_padding() && !collides && is_readable;
   choose_blocks();
   const Box box = boxes_[0];
   const auto adjoins = [&](const Images& images) {
@@ -117,8 +117,8 @@ Direct::Direct(const Problem& problem, Isa isa, bool prepared)
     across_bytes_ = problem_.cols.dilation * x.col_stride * size_of(x.dtype);
   } else {
     stager_ = Stager({problem_.rows, box.rows.size()},
-                     {problem_.cols, box.cols.size(), x.channel_stride != 1}, kernels_,
-                     kernels_.pack_rows, filters_.words(), true);
+                     {problem_.cols, box.cols.size(), x.channel_stride != 1}, isa, x.dtype,
+                     filters_.words(), true);
     const Pixels staged = stager_.pixels(nullptr);
     down_bytes_ = stager_.rows().dilation * staged.row_stride;
     across_bytes_ = stager_.cols().dilation * staged.col_stride;
@@ -145,21 +145,6 @@ Direct::Direct(const Problem& problem, Isa isa, bool prepared)
   all.add(workers_, worker_bytes_);
   all.add(prepared || packs_as_it_goes_ ? 0 : filter_bytes_, 1);
   scratch_bytes_ = all.bytes();
-}
-
-/// Skipping the taps over the padding saves their products, and with them the need for a padded
-/// copy. But it cuts a box into patches, each of which must be worth a call and fill a few strips.
-void Direct::choose_zones() {
-  const Problem& problem = problem_;
-  const Index tap_work = filters_.words() * kernels_.vectors_for(problem.filters);
-  const bool skips_cols = tap_work >= kLeastSkippedWork && filters_.words() >= kernels_.lanes &&
-                          problem.images * problem.rows.output >= kLeastPatchPixels;
-  const Index row_pixels = problem.images * problem.cols.output;
-  const bool skips_rows =
-      skips_cols || (problem.rows.padding > 0 && row_pixels >= kLeastPatchPixels &&
-                     tap_work * problem.cols.taps * row_pixels >= 64 * kLeastSkippedWork);
-  row_zones_ = Zones(problem.rows, skips_rows);
-  col_zones_ = Zones(problem.cols, skips_cols);
 }
 
 void Direct::choose_blocks() {
@@ -294,6 +279,8 @@ bool Direct::run_task(const Operands& operands, const Resources& resources, Inde
   const Table table = find_rows(operands.x, task, scratch);
   const bool only_block =
       filters_.passes() == 1 && problem_.groups == 1 && part.size() <= block_filters_;
+  // The hardware keeps up with short pixels.
+  const bool fetches_a = filters_.words() * problem_.groups >= kernels_.lanes;
   bool finite = true;
 
   for (Index pass = 0; pass < filters_.passes(); ++pass) {
@@ -301,7 +288,8 @@ bool Direct::run_task(const Operands& operands, const Resources& resources, Inde
     const bool last = pass + 1 == filters_.passes();
     for (Index filter = part.begin; filter < part.end; filter += block_filters_) {
       const Range filters{filter, lesser(filter + block_filters_, part.end)};
-      IndirectProduct product{.cols = filters.size(), .a = table.a, .next_a = table.a};
+      IndirectProduct product{
+          .cols = filters.size(), .a = table.a, .next_a = fetches_a ? table.a : nullptr};
       if (packs_as_it_goes_) {
         product.b = scratch + packed_offset_;
         finite &= filters_.pack(resources.weights, group, steps, filters, scratch + packed_offset_);

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/errors.hpp"
+#include "conv/method.hpp"
 
 namespace tilewright::conv {
 namespace {
@@ -19,7 +20,7 @@ struct Piece {
 
   Piece(const StagedAxis& axis, Range outputs, Index index) {
     const Axis& source = axis.source;
-    const bool gathered = axis.stride != source.stride || axis.pieces > 1;
+    const bool gathered = axis.is_gathered();
     first = outputs.begin * source.stride - source.padding + index * source.dilation;
     step = gathered ? source.stride : 1;
     count = gathered ? outputs.size() : source.span(outputs.size());
@@ -74,18 +75,38 @@ StagedAxis::StagedAxis(const Axis& axis, Index max_outputs, bool contiguous)
   dilation = max_outputs;
 }
 
-Stager::Stager(const StagedAxis& rows, const StagedAxis& cols, const ProductKernels& kernels,
-               Copy copy, Index words, bool dense)
+Stager::Stager(const StagedAxis& rows, const StagedAxis& cols, Isa isa, DType dtype, Index words,
+               bool dense)
     : rows_(rows),
       cols_(cols),
-      copy_(copy),
-      kernels_(&kernels),
-      pixel_bytes_(dense && words <= kernels.lanes ? words * kernels.word_bytes
-                                                   : kernels.row_bytes_for(words)) {
+      dtype_(dtype),
+      sums_(&find_sum_kernels(isa, DType::f32)),
+      indirect_(&find_indirect_kernels(isa, DType::f32)),
+      kernels_(find_product_kernels(isa, dtype)) {
+  const ProductKernels& kernels = *kernels_;
+  pixel_bytes_ =
+      dense && words <= kernels.lanes ? words * kernels.word_bytes : kernels.row_bytes_for(words);
   // Copies are padded to whole vectors. Each pixel's surplus is overwritten by the next ones.
   const Index pixels = checked_product(kOperation, rows.size, cols.size);
   image_bytes_ = round_up(
       checked_product(kOperation, pixels, pixel_bytes_) + kernels.vector_bytes(), kCacheLineBytes);
+}
+
+void Stager::copy(const Matrix& source, Index count, Index channels, Rows target) const {
+  const ProductKernels& kernels = *kernels_;
+  const auto convert = source.dtype == dtype_ ? kernels.pack_rows : sums_->read;
+  const Index bytes = channels * size_of(kernels.operand);
+  if (source.row_stride == channels * source.col_stride && bytes == pixel_bytes_) {
+    convert(source, 1, count * channels, target);
+  } else if (pixel_bytes_ == kernels.word_bytes && source.row_stride == 1) {
+    // Pixels of one word lie like a step of a panel.
+    kernels.pack_panels(source.transposed(), channels, count, kernels.as_panels(target));
+  } else if (source.dtype == kernels.operand && source.col_stride == 1 &&
+             bytes <= kernels.vector_bytes()) {
+    indirect_->copy_short_pixels(rows_of(source), count, bytes, target);
+  } else {
+    convert(source, count, channels, target);
+  }
 }
 
 void Stager::stage_row(const Matrix& source, Index channels, Range cols, std::byte* target) const {
@@ -96,17 +117,7 @@ void Stager::stage_row(const Matrix& source, Index channels, Range cols, std::by
     if (!inside.empty()) {
       Matrix pixels = source.at(piece.first + inside.begin * piece.step, 0);
       if (inside.size() > 1) pixels.row_stride *= piece.step;
-      const Rows rows{target + inside.begin * pixel_bytes_, pixel_bytes_};
-      if (pixels.row_stride == channels * pixels.col_stride &&
-          channels * Index{sizeof(float)} == pixel_bytes_ * kernels_->group) {
-        copy_(pixels, 1, inside.size() * channels, rows);
-      } else if (pixel_bytes_ == kernels_->word_bytes && pixels.row_stride == 1) {
-        // Pixels of one word lie like a step of a panel.
-        kernels_->pack_panels(pixels.transposed(), channels, inside.size(),
-                              kernels_->as_panels(rows));
-      } else {
-        copy_(pixels, inside.size(), channels, rows);
-      }
+      copy(pixels, inside.size(), channels, {target + inside.begin * pixel_bytes_, pixel_bytes_});
     }
     if (inside.end == piece.count) continue;
     std::memset(target + inside.end * pixel_bytes_, 0, (piece.count - inside.end) * pixel_bytes_);
@@ -129,6 +140,28 @@ void Stager::stage(const Images& x, Index image, Range channels, Range rows, Ran
       }
     }
   }
+}
+
+Window Stager::stage_window(const Images& x, Index image, Range channels, Range rows, Range cols,
+                            std::byte* buffer, bool pads) const {
+  const Index width = cols_.source.input;
+  const bool takes_whole_rows = cols.size() == cols_.source.output && width <= cols_.size;
+  if (!pads || !takes_whole_rows || !x.rows_adjoin || rows_.is_gathered() || cols_.is_gathered()) {
+    stage(x, image, channels, rows, cols, buffer);
+    return {pixels(buffer), rows_.size, cols_.size};
+  }
+  // All rows go in one copy, where short ones would each leave part of a vector empty.
+  const Range inside = Piece(rows_, rows, 0).inside;
+  if (!inside.empty()) {
+    const Index top = rows.begin * rows_.stride - rows_.source.padding + inside.begin;
+    copy(x.pixels(image, top, 0, channels.begin), inside.size() * width, channels.size(),
+         {buffer, pixel_bytes_});
+  }
+  return {{buffer, width * pixel_bytes_, pixel_bytes_},
+          inside.size(),
+          width,
+          -inside.begin,
+          -cols_.source.padding};
 }
 
 bool finishes_in_place(const Problem& problem, Index channels, Index unit, DType dtype) {

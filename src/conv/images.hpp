@@ -36,6 +36,8 @@ struct StagedAxis {
   Index pieces = 1, size = 0;
   Index stride = 1, dilation = 1;  ///< As the kernels see them in the buffer.
 
+  bool is_gathered() const { return stride != source.stride || pieces > 1; }
+
   StagedAxis() = default;
   /// Copying along a `contiguous` axis is so much faster that more of it may stay unread.
   StagedAxis(const Axis& axis, Index max_outputs, bool contiguous = false);
@@ -44,13 +46,11 @@ struct StagedAxis {
 /// Copies the inputs of some outputs of one image, with their padding, into rows of pixels.
 class Stager {
  public:
-  /// `pack_rows` or `SumKernels::read`.
-  using Copy = void (*)(const Matrix& source, Index rows, Index cols, Rows target);
-
   Stager() = default;
-  /// `words` is the most that a pixel holds. If `dense`, pixels narrower than a vector adjoin.
-  Stager(const StagedAxis& rows, const StagedAxis& cols, const ProductKernels& kernels, Copy copy,
-         Index words, bool dense);
+  /// It writes the words of the product kernels for `dtype`, at most `words` to a pixel. Those for
+  /// fp32 take images of any type. If `dense`, pixels narrower than a vector adjoin.
+  Stager(const StagedAxis& rows, const StagedAxis& cols, Isa isa, DType dtype, Index words,
+         bool dense);
 
   const StagedAxis& rows() const { return rows_; }
   const StagedAxis& cols() const { return cols_; }
@@ -58,16 +58,21 @@ class Stager {
   Pixels pixels(std::byte* buffer) const {
     return {buffer, cols_.size * pixel_bytes_, pixel_bytes_};
   }
-  Window window(std::byte* buffer) const { return {pixels(buffer), rows_.size, cols_.size}; }
 
   void stage(const Images& x, Index image, Range channels, Range rows, Range cols,
              std::byte* buffer) const;
+  /// The same. If the reader `pads` for itself, the padding may be left out.
+  Window stage_window(const Images& x, Index image, Range channels, Range rows, Range cols,
+                      std::byte* buffer, bool pads) const;
 
  private:
+  void copy(const Matrix& source, Index count, Index channels, Rows target) const;
   void stage_row(const Matrix& source, Index channels, Range cols, std::byte* target) const;
 
   StagedAxis rows_, cols_;
-  Copy copy_ = nullptr;
+  DType dtype_ = DType::f32;
+  const SumKernels* sums_ = nullptr;
+  const IndirectKernels* indirect_ = nullptr;
   const ProductKernels* kernels_ = nullptr;
   Index pixel_bytes_ = 0, image_bytes_ = 0;
 };

@@ -49,8 +49,8 @@ struct IndirectProduct {
   Clamp clamp{};
   /// Whether `out` and `residual` are the caller's: of the operands' type, and not yet in cache.
   bool out_is_final = false;
-  /// The `a` and `b` of the next product, which this one fetches into the cache. `next_b` is
-  /// optional.
+  /// The `a` and `b` of the next product, which this one fetches into the cache. Without
+  /// `next_a` it fetches none of its own A either.
   const std::byte *next_a = nullptr, *next_b = nullptr;
   SpanQueue* lookahead = nullptr;  ///< Optional.
 };
@@ -59,10 +59,12 @@ struct IndirectKernels {
   /// Whether the kernels of convolution stop at the last channel, and not at the end of its vector.
   bool masks_channels;
   void (*multiply)(const IndirectProduct&);
+  /// Copies `count` pixels of `bytes`, at most a vector's, and pads each with zeros to a vector.
+  void (*copy_short_pixels)(Rows source, Index count, Index bytes, Rows target);
   bool (*are_finite)(const std::byte* words, Index vectors);
 };
 
-/// Pixels of contiguous fp32 channels. Strides count bytes.
+/// Pixels of contiguous channels, in fp32 unless stated. Strides count bytes.
 struct Pixels {
   std::byte* data = nullptr;
   Index row_stride = 0, col_stride = 0;
@@ -124,6 +126,7 @@ struct DepthwiseProduct {
   Index row_step = 1, col_step = 1, row_dilation = 1, col_dilation = 1;
   const std::byte* filters = nullptr;  ///< For each vector of channels, a vector for each tap.
   const std::byte* zeros = nullptr;    ///< A vector.
+  bool is_cold = false;                ///< Whether the images are worth prefetching.
 };
 
 using DepthwiseKernel = void (*)(const DepthwiseProduct&);
@@ -139,6 +142,7 @@ struct DepthwiseKernels {
 /// Null unless this instruction set builds the product for `operand`.
 TW_DECLARE_KERNELS(const IndirectKernels* indirect_kernels(DType operand));
 TW_DECLARE_KERNELS(const WinogradKernels* winograd_kernels(int tile));
-TW_DECLARE_KERNELS(const DepthwiseKernels* depthwise_kernels());
+/// For a source and a target of this type. Null for fp16.
+TW_DECLARE_KERNELS(const DepthwiseKernels* depthwise_kernels(DType images));
 
 }  // namespace tilewright

@@ -16,11 +16,8 @@ Range inputs_of(const Axis& axis, Range outputs) {
 }  // namespace
 
 Index SpanList::bytes_for(const Problem& problem) {
-  const auto inputs = static_cast<double>(problem.images * problem.rows.input * problem.cols.input);
-  const double elements = inputs * static_cast<double>(problem.groups * problem.channels) +
-                          problem.pixels() * static_cast<double>(problem.groups * problem.filters);
-  const Index cached = cpu_info().l2_bytes / 2 / size_of(problem.layouts.x.dtype);
-  return elements > static_cast<double>(cached) ? kMostSpans * sizeof(Span) : 0;
+  const bool is_cached = 2 * problem.image_bytes() <= static_cast<double>(cpu_info().l2_bytes);
+  return is_cached ? 0 : kMostSpans * sizeof(Span);
 }
 
 SpanList::SpanList(const Problem& problem, std::byte* storage)

@@ -48,6 +48,12 @@ int choose_winograd_tile(const Problem& problem, Isa isa, bool prepared, bool di
 /// Whether `plan_planar` can run the problem, and is faster than direct convolution.
 bool prefers_planar(const Problem& problem, Isa isa, bool prepared);
 
+/// Along which axes direct convolution leaves out the taps over the padding.
+enum class Skipping { none, rows, both };
+/// `is_readable` says whether only the padding calls for a copy of the images.
+Skipping choose_skipping(const Problem& problem, const ProductKernels& kernels, bool is_readable,
+                         Index box_pixels);
+
 /// How many workers `multiply_adds` deserve.
 int workers_for_products(double multiply_adds, const ProductKernels& kernels);
 

@@ -58,6 +58,12 @@ struct Problem {
 
   Index taps() const { return rows.taps * cols.taps; }
   double pixels() const { return static_cast<double>(images * rows.output * cols.output); }
+  /// Of the input and the output.
+  double image_bytes() const {
+    const auto inputs = static_cast<double>(images * rows.input * cols.input);
+    return (inputs * static_cast<double>(channels) + pixels() * static_cast<double>(filters)) *
+           static_cast<double>(groups * size_of(layouts.x.dtype));
+  }
   bool is_empty() const { return images == 0 || filters == 0; }
   bool is_depthwise() const { return channels == 1 && groups > filters; }
 };

@@ -129,7 +129,7 @@ Winograd::Winograd(const Problem& problem, Isa isa, int tile, bool prepared)
     staged_channels_ = problem.layouts.x.channel_stride == 1 ? kStagedChannels : kStagedPlanes;
     stager_ =
         Stager({in_tiles(problem.rows, rows_), 1}, {in_tiles(problem.cols, cols_), buffered_tiles},
-               products_, sums_.read, staged_channels_, false);
+               isa, DType::f32, staged_channels_, false);
   }
 
   ScratchLayout worker(kOperation), all(kOperation);
@@ -155,11 +155,14 @@ void Winograd::choose_blocks() {
   // Each block of tiles reads all the filters. The further away those are, the more tiles it takes
   // to hide that, and the less it matters that the tiles outgrow L2.
   const Index scale = l2_bytes >= (1 << 20) ? 2 : 1;
-  const Index wanted = group_bytes() <= l2_bytes / 2
+  const Index hiding = group_bytes() <= l2_bytes / 2
                            ? greater(l2_bytes / 2 / (tile_bytes * problem_.groups), 12)
                        : group_bytes() <= (2 << 20) ? 24 * scale
                        : group_bytes() <= (8 << 20) ? 36 * scale
                                                     : 54 * scale;
+  // Few filters are less to read again than many tiles are to write.
+  const Index wanted =
+      group_bytes() <= l2_bytes / 2 ? hiding : lesser(hiding, greater(problem_.filters, 12));
   const Index most = lesser(lesser(wanted, 108), kAllTilesBytes / workers_ / tile_bytes);
   const Index limit = greater(round_down(most, strip), strip);
   tile_blocks_ = tiles_ <= limit * 3 / 2 && most == wanted ? 1 : ceil_div(tiles_, limit);
@@ -200,10 +203,10 @@ void Winograd::transform_inputs(const Images& x, const Task& task) const {
   for (Index channel = 0; channel < channels; channel += staged_channels_) {
     const Index count = lesser(staged_channels_, channels - channel);
     task.tiles.for_each_run(kBufferedTiles, [&](const TileRun& run) {
-      stager_.stage(x, run.image, {first + channel, first + channel + count},
-                    {run.row, run.row + 1}, run.cols, buffer);
-      transforms_.transform_inputs(stager_.window(buffer), count,
-                                   strip_of(run, inputs_of(task), channel));
+      const Window window =
+          stager_.stage_window(x, run.image, {first + channel, first + channel + count},
+                               {run.row, run.row + 1}, run.cols, buffer, true);
+      transforms_.transform_inputs(window, count, strip_of(run, inputs_of(task), channel));
     });
   }
 }

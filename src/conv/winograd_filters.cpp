@@ -11,8 +11,10 @@ namespace {
 constexpr Index kTaps = 9;
 
 /// The rounding error of a sum grows with its length and the output transform magnifies it, so the
-/// larger tiles add their channels up in shorter passes.
-Index max_pass_channels(int tile) { return tile == 6 ? 64 : tile == 5 ? 128 : 256; }
+/// larger tiles add their channels up in shorter passes. A half type's own rounding hides all that.
+Index max_pass_channels(int tile, DType dtype) {
+  return dtype != DType::f32 || tile < 5 ? 256 : tile == 5 ? 128 : 64;
+}
 
 }  // namespace
 
@@ -33,7 +35,7 @@ WinogradFilters::WinogradFilters(const Problem& problem, Isa isa, int tile)
       channels_(problem.channels),
       filters_(problem.filters),
       joined_groups_(problem.joined_groups),
-      pass_channels_(even_block(channels_, max_pass_channels(tile), 16)),
+      pass_channels_(even_block(channels_, max_pass_channels(tile, problem.layouts.x.dtype), 16)),
       row_bytes_(round_up(filters_of(0).size(), products_.lanes) * products_.word_bytes),
       position_bytes_(odd_lines(checked_product(kOperation, channels_, row_bytes_))),
       block_bytes_(checked_product(kOperation, (tile + 2) * (tile + 2), position_bytes_)) {}

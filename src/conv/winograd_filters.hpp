@@ -15,7 +15,7 @@ inline Index odd_lines(Index bytes) {
 Problem with_joined_groups(Problem problem, Index lanes);
 
 /// The layout [group][block][position][pass][panel][channel], which the products read in order. It
-/// depends on the filters' shape and the instruction set alone.
+/// depends on the filters' shape and type and the instruction set alone.
 class WinogradFilters {
  public:
   /// Whole panels on every instruction set.

@@ -77,14 +77,14 @@ TEST_P(ConvCases, AnInfiniteWeightSpoilsOnlyItsFilter) {
 
 TEST_P(ConvCases, AnInfiniteWeightOverThePaddingGivesNan) {
   for (const DType dtype : {DType::f32, DType::bf16}) {
-    const auto x = filled(channels_last_layout(dtype, {2, 64, 6, 5}), 1);
-    const auto w = filled(channels_last_layout(dtype, {3, 64, 3, 3}), 0.25);
+    const auto x = filled(channels_last_layout(dtype, {1, 128, 9, 8}), 1);
+    const auto w = filled(channels_last_layout(dtype, {32, 128, 3, 3}), 0.25);
     reference::set(w, {1, 63, 0, 1}, kInf);
     reference::set(w, {2, 5, 2, 2}, -kInf);
+    const Tensor expected = reference::Convolution{x, w, {.padding = {1, 1}}}.result();
     for (const ConvOptions& options : every_algorithm(1)) {
-      const Tensor expected = reference::Convolution{x, w, options}.result();
       const auto out = convolved(x, w, options);
-      EXPECT_TRUE(std::isnan(reference::get(out, {1, 1, 0, 2})));
+      EXPECT_TRUE(std::isnan(reference::get(out, {0, 1, 0, 2})));
       EXPECT_EQ(reference::relative_error(out, expected), 0);
       Conv2d(w, {}, options)(x, out);
       EXPECT_EQ(reference::relative_error(out, expected), 0);

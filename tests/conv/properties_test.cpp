@@ -111,11 +111,12 @@ TEST_P(ConvProperties, TapsOverThePaddingAreSkipped) {
   for (int trial = 0; trial < 30; ++trial) {
     ConvOptions options = random_geometry(random);
     options.algorithm = ConvAlgorithm::direct;
-    const Dims w_shape{random.pick({3, 7, 20}), random.pick({32, 34, 70}), random.between(1, 4),
+    const Dims w_shape{random.pick({3, 20, 50}), random.pick({34, 70, 128}), random.between(1, 4),
                        random.between(2, 4)};
     check_conv(images_for(w_shape, options, 5, random), w_shape, options, random);
   }
-  const Layout x = channels_last_layout(DType::f32, {1, 32, 9, 9}), w(DType::f32, {8, 32, 3, 3});
+  const Layout x = channels_last_layout(DType::f32, {1, 128, 28, 28}),
+               w(DType::f32, {64, 128, 3, 3});
   const ConvOptions padded{.stride = {2, 2}, .padding = {1, 1}};
   EXPECT_NE(ConvPlan(x, w, conv2d_result(x, w, padded), padded).describe().find("in place"),
             std::string::npos);

@@ -15,7 +15,8 @@ constexpr bool kFoldsTiles = kLanes<float> == 16;
 /// What a product fetches for later, and how far it has come.
 struct Fetching {
   const std::byte* next_b;
-  Index b_step;       ///< Bytes of the next B for each vector of a round.
+  Index b_step;  ///< Bytes of the next B for each vector of a round.
+  bool twice;
   Index strip_lines;  ///< Of the lookahead.
 };
 
@@ -90,7 +91,8 @@ TW_INLINE void finish_tile(Vec<float> (&sums)[Height][Width], const IndirectProd
   write(float());
 }
 
-/// One tile. `next_rows` are the rows of A that come next, two for each quarter of a line.
+/// One tile. `next_rows`, if given, are the rows of A that come next, two for each quarter of a
+/// line.
 template <class Mac, int Height, int Cols, int Width = ceil_div(Cols, kLanes<float>)>
 TW_INLINE void multiply_tile(const IndirectProduct& product, const RowPlace* places, Index panel,
                              const std::byte* const* next_rows, Fetching& fetching) {
@@ -110,6 +112,7 @@ TW_INLINE void multiply_tile(const IndirectProduct& product, const RowPlace* pla
   TW_UNROLL for (int r = 0; r < Height; ++r) a.starts[r] = product.a + places[r].start;
   const std::byte* next_b = fetching.next_b;
   const Index b_step = fetching.b_step;
+  const bool fetches_twice = fetching.twice;
 
   for (const Run* run = product.runs; run != product.runs + product.run_count; ++run) {
     const std::byte* b =
@@ -129,12 +132,14 @@ TW_INLINE void multiply_tile(const IndirectProduct& product, const RowPlace* pla
     for (const Index last = end - kUnrolledBytes; offset <= last; offset += kUnrolledBytes) {
       // Or the compiler walks each row with a pointer of its own.
       asm("" : "+r"(offset));
-      const std::byte* const* pair = next_rows + (offset & 48) / sizeof(void*);
-      prefetch(pair[0], offset);
-      prefetch(pair[1], offset);
+      if (next_rows != nullptr) {
+        const std::byte* const* pair = next_rows + (offset & 48) / sizeof(void*);
+        prefetch(pair[0], offset);
+        prefetch(pair[1], offset);
+      }
       if (b_step != 0) fetch_b();
       // With few strips, B has to arrive faster.
-      if (b_step == kCacheLineBytes) fetch_b();
+      if (fetches_twice) fetch_b();
       if constexpr (kFolds) {
         TW_UNROLL for (int i = 0; i < kUnrolledSteps; i += folded.kSteps) {
           folded.multiply_add(a, offset + i * kStepBytes, b + i * kRowBytes);
@@ -160,14 +165,17 @@ void multiply_strips(const IndirectProduct& product, Range rows, Range panels, F
   using Operand = typename Mac::Operand;
   constexpr int kWidth = ceil_div(Cols, kLanes<float>);
   const std::byte* next_rows[8];
+  const bool fetches_a = product.next_a != nullptr;
   for (Index row = rows.begin; row < rows.end; row += Height) {
     const RowPlace* places = product.places + row;
     const bool is_last = row + Height == product.rows;
     // The next strip may be lower, and then this overlaps the present one.
     const RowPlace* next =
         product.places + (is_last ? 0 : lesser(row + Height, product.rows - Height));
-    TW_UNROLL for (int r = 0; r < 8; ++r) {
-      next_rows[r] = (is_last ? product.next_a : product.a) + next[r % Height].start;
+    if (fetches_a) {
+      TW_UNROLL for (int r = 0; r < 8; ++r) {
+        next_rows[r] = (is_last ? product.next_a : product.a) + next[r % Height].start;
+      }
     }
     if (fetching.strip_lines > 0 && panels.begin == 0) {
       fetch_ahead(*product.lookahead, fetching.strip_lines);
@@ -183,7 +191,8 @@ void multiply_strips(const IndirectProduct& product, Range rows, Range panels, F
       } else {
         prefetch_rows<float, Height, kWidth>(product.out, places, first_col);
       }
-      multiply_tile<Mac, Height, Cols>(product, places, panel, next_rows, fetching);
+      multiply_tile<Mac, Height, Cols>(product, places, panel, fetches_a ? next_rows : nullptr,
+                                       fetching);
     }
   }
 }
@@ -211,11 +220,13 @@ void multiply(const IndirectProduct& product) {
   int last_kind = 1;
   while (cols_of(last_kind) < last_cols) ++last_kind;
   const Strips strips = cut_into_strips<kTileRows>(product.rows);
-  Fetching fetching{product.next_b, 0, 0};
+  Fetching fetching{product.next_b, 0, false, 0};
   if (product.next_b != nullptr) {
     // All of the next B arrives while the strips pass over this one.
     constexpr Index kShare = kUnrolledSteps * lesser(kPanelBytes, kCacheLineBytes);
-    fetching.b_step = lesser(ceil_div(kShare, strips.count), kCacheLineBytes);
+    fetching.twice = kShare > strips.count * kCacheLineBytes;
+    fetching.b_step =
+        lesser(ceil_div(kShare, strips.count * (fetching.twice ? 2 : 1)), kCacheLineBytes);
   }
   if (const SpanQueue* ahead = product.lookahead; ahead != nullptr && ahead->next != ahead->end) {
     const auto multiply_adds =
@@ -230,6 +241,13 @@ void multiply(const IndirectProduct& product) {
   const Index split = strips.first_row(strips.taller);
   if (split > 0) run(strips.height(0), {0, split});
   run(strips.low_height, {split, product.rows});
+}
+
+void copy_short_pixels(Rows source, Index count, Index bytes, Rows target) {
+  for (Index pixel = 0; pixel < count; ++pixel) {
+    store(target.from(pixel).data,
+          load_first<Vec<std::uint16_t>>(source.from(pixel).data, bytes / 2));
+  }
 }
 
 template <class Mac>
@@ -251,7 +269,8 @@ bool are_finite(const std::byte* words, Index vectors) {
 
 const IndirectKernels* indirect_kernels(DType operand) {
   using Mac = AtomFor<BFloat16>::Mac;
-  static constexpr IndirectKernels kKernels = {kHasMasks, multiply<Mac>, are_finite<Mac>};
+  static constexpr IndirectKernels kKernels = {kHasMasks, multiply<Mac>, copy_short_pixels,
+                                               are_finite<Mac>};
   return operand == dtype_of<Mac::Operand> ? &kKernels : nullptr;
 }
 
