@@ -12,17 +12,22 @@ configure = cmake -G Ninja -DCMAKE_UNITY_BUILD=ON --log-level=WARNING \
   -DCMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache) $(CMAKE_ARGS)
 ctest = ctest --output-on-failure --no-tests=error -j $$(nproc) --test-dir
 
-.PHONY: run test bench package lint format clean
+.PHONY: run test test-cpp test-python bench package lint format clean command
 .PHONY: test-asan test-tsan test-clang test-old-cpus test-aarch64 test-avx512 test-install
 
 # Builds the command alone, with no Python, and runs its built-in workloads.
 run: command
 	$(BUILD)/tilewright bench $(ARGS)
 
+# Two stages at a time, since each leaves a core idle now and then.
 test: all-test
+	$(MAKE) -j 2 --output-sync --no-print-directory test-python lint test-cpp test-asan test-tsan
+
+test-cpp:
 	$(ctest) $(BUILD)
-	$(python) -m pytest -q -n 2 --dist loadfile
-	$(MAKE) test-asan test-tsan lint
+
+test-python:
+	MAKEFLAGS= $(python) -m pytest -q -n 2 --dist loadfile
 
 # Compares with the peers. With no ARGS it runs the README's cases and draws its chart.
 bench: all-bench
@@ -103,7 +108,6 @@ clean:
 setup-%:
 	@tools/setup.sh $*
 
-.PHONY: command
 command: setup-run
 	$(configure) -B $(BUILD) -DTILEWRIGHT_CLI=ON
 	cmake --build $(BUILD) --target tilewright_cli

@@ -1,6 +1,7 @@
 """Each way to install, checked with the README's examples outside the checkout."""
 
 import json
+import re
 import sys
 import tarfile
 from pathlib import Path
@@ -93,10 +94,10 @@ def repository(_folder, _variables):
 )
 def test_python_package(source, build, tmp_path):
     # With the flags and relative paths of `build`, the compiler cache has most of the objects.
-    options = run("cmake", "-N", "-LA", build).replace(":STRING", "").replace(":BOOL", "").split()
-    shared = ("CMAKE_CXX_COMPILER_LAUNCHER=", "TILEWRIGHT_WERROR=", "TILEWRIGHT_ONLY_ISA=")
+    shared = "CMAKE_CXX_COMPILER(?:_LAUNCHER)?|TILEWRIGHT_WERROR|TILEWRIGHT_ONLY_ISA"
+    options = re.findall(f"^(?:{shared}):.*", (build / "CMakeCache.txt").read_text(), re.MULTILINE)
     variables = {
-        "CMAKE_ARGS": " ".join(f"-D{option}" for option in options if option.startswith(shared)),
+        "CMAKE_ARGS": " ".join(f"-D{option}" for option in options),
         "SKBUILD_BUILD_DIR": "build",
         "CCACHE_BASEDIR": tmp_path,
         "TMPDIR": tmp_path,

@@ -34,7 +34,7 @@ struct Trial {
   }
 
  private:
-  static Operand draw(std::mt19937& random) { return Operand(random()); }
+  static int draw(std::mt19937& random) { return Operand(random()); }
 };
 
 // Every shape with sides of 1, or one off the array's, and then `count` random ones.
