@@ -13,7 +13,7 @@ namespace {
 
 class Backward final : public AttentionSchedule {
  public:
-  Backward(const AttentionProblem& problem, bool fused);
+  Backward(const AttentionProblem& problem, BackwardForm form);
 
   Index scratch_bytes() const override { return bytes_; }
   std::string describe() const override {
@@ -38,9 +38,11 @@ class Backward final : public AttentionSchedule {
   Index block_queries_, key_parts_ = 1, sums_offset_ = 0, bytes_ = 0;
 };
 
-Backward::Backward(const AttentionProblem& problem, bool fused)
+Backward::Backward(const AttentionProblem& problem, BackwardForm form)
     : problem_(problem),
-      kernel_(fused ? make_fused_backward(problem) : make_unfused_backward(problem)),
+      kernel_(form == BackwardForm::fused
+                  ? make_fused_backward(problem)
+                  : make_unfused_backward(problem, form == BackwardForm::few_queries)),
       sums_(problem, kernel_->strip_width()),
       workers_(workers_for(problem.nanoseconds(3 * problem.head_size + 2 * problem.value_size))),
       block_queries_(kernel_->max_queries()) {
@@ -124,10 +126,10 @@ class NoScores final : public AttentionSchedule {
 
 }  // namespace
 
-SchedulePointer make_backward(const AttentionProblem& problem, bool fused) {
+SchedulePointer make_backward(const AttentionProblem& problem, BackwardForm form) {
   if (problem.heads == 0 || problem.queries == 0 || problem.keys == 0)
     return std::make_unique<NoScores>();
-  return std::make_unique<Backward>(problem, fused);
+  return std::make_unique<Backward>(problem, form);
 }
 
 }  // namespace tilewright

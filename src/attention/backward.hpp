@@ -34,7 +34,8 @@ class BackwardKernel {
 };
 
 std::unique_ptr<const BackwardKernel> make_fused_backward(const AttentionProblem& problem);
-std::unique_ptr<const BackwardKernel> make_unfused_backward(const AttentionProblem& problem);
+std::unique_ptr<const BackwardKernel> make_unfused_backward(const AttentionProblem& problem,
+                                                            bool few_queries);
 
 /// What both forms do between their products, on transposed scores of at most `keys`×`queries`.
 class ScoreGradients {

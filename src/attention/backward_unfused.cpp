@@ -1,4 +1,5 @@
 // The unfused backward pass: five ordinary matrix products around a whole head's stored scores.
+// Few queries are the rows of their products, as in decoding, and else the lanes.
 #include "attention/backward.hpp"
 #include "tile/block_product.hpp"
 
@@ -7,7 +8,7 @@ namespace {
 
 class UnfusedBackward final : public BackwardKernel {
  public:
-  explicit UnfusedBackward(const AttentionProblem& problem);
+  UnfusedBackward(const AttentionProblem& problem, bool few_queries);
 
   Index strip_width() const override { return problem_.queries; }
   Index max_queries() const override { return problem_.queries; }
@@ -17,15 +18,30 @@ class UnfusedBackward final : public BackwardKernel {
            std::byte* scratch) const override;
 
  private:
-  BlockProduct plan(DType input, Index rows, Index depth, Index cols) {
-    const BlockProduct product(problem_.isa, Method::packed,
+  BlockProduct plan(Method method, DType input, Index rows, Index depth, Index cols) {
+    const BlockProduct product(problem_.isa, method,
                                {input, greater(rows, 1), depth, greater(cols, 1)});
     product_bytes_ = greater(product_bytes_, product.scratch_bytes());
     return product;
   }
+  /// A product with a column for each query, and how it runs.
+  BlockProduct plan_by_queries(Method for_few, DType input, Index rows, Index depth) {
+    return few_queries_ ? plan(for_few, input, problem_.queries, depth, rows)
+                        : plan(Method::packed, input, rows, depth, problem_.queries);
+  }
+  void run_by_queries(const BlockProduct& product, ProductOperands operands, Index rows,
+                      Index depth, std::byte* scratch) const {
+    if (!few_queries_) return product.run_whole(operands, rows, depth, problem_.queries, scratch);
+    operands = {.a = operands.b.transposed(),
+                .b = operands.a.transposed(),
+                .out = operands.out.transposed(),
+                .beta = operands.beta};
+    product.run_whole(operands, problem_.queries, depth, rows, scratch);
+  }
 
   const AttentionProblem& problem_;
   const ProductKernels& kernels_;
+  bool few_queries_;
   Index product_bytes_ = 0;
   // The last three multiply by stored sums, so their other operand is widened to match.
   BlockProduct for_scores_, for_probabilities_, for_v_, for_k_, for_q_;
@@ -35,14 +51,16 @@ class UnfusedBackward final : public BackwardKernel {
   RowsAt statistics_, widened_;
 };
 
-UnfusedBackward::UnfusedBackward(const AttentionProblem& problem)
+UnfusedBackward::UnfusedBackward(const AttentionProblem& problem, bool few_queries)
     : problem_(problem),
       kernels_(*problem.products),
-      for_scores_(plan(problem.input, problem.keys, problem.head_size, problem.queries)),
-      for_probabilities_(plan(problem.input, problem.keys, problem.value_size, problem.queries)),
-      for_v_(plan(problem.sum, problem.keys, problem.queries, problem.value_size)),
-      for_k_(plan(problem.sum, problem.keys, problem.queries, problem.head_size)),
-      for_q_(plan(problem.sum, problem.head_size, problem.keys, problem.queries)),
+      few_queries_(few_queries),
+      for_scores_(plan_by_queries(Method::dots, problem.input, problem.keys, problem.head_size)),
+      for_probabilities_(
+          plan_by_queries(Method::dots, problem.input, problem.keys, problem.value_size)),
+      for_v_(plan(Method::packed, problem.sum, problem.keys, problem.queries, problem.value_size)),
+      for_k_(plan(Method::packed, problem.sum, problem.keys, problem.queries, problem.head_size)),
+      for_q_(plan_by_queries(Method::streamed, problem.sum, problem.head_size, problem.keys)),
       product_offset_(layout_.add(product_bytes_, 1)),
       between_(layout_, problem, problem.keys, problem.queries),
       statistics_(layout_, kernels_, 3, problem.queries),
@@ -69,11 +87,11 @@ void UnfusedBackward::run(const AttentionArrays& arrays, const GradientSums& sum
   const Matrix gradients = kernels_.as_matrix(between_.gradients(scratch));
   std::byte* work = scratch + product_offset_;
 
-  for_scores_.run_whole({.a = input(kK), .b = input(kQ).transposed(), .out = scores}, keys,
-                        head_size, queries, work);
-  for_probabilities_.run_whole(
-      {.a = input(kV), .b = input(kGradOut).transposed(), .out = gradients}, keys, value_size,
-      queries, work);
+  run_by_queries(for_scores_, {.a = input(kK), .b = input(kQ).transposed(), .out = scores}, keys,
+                 head_size, work);
+  run_by_queries(for_probabilities_,
+                 {.a = input(kV), .b = input(kGradOut).transposed(), .out = gradients}, keys,
+                 value_size, work);
   between_.load_statistics(arrays, cell.head, cell.queries, statistics_.in(scratch), scratch);
   const Range all{0, keys};
   between_.differentiate(between_.rules(arrays, cell.head, scratch),
@@ -88,15 +106,17 @@ void UnfusedBackward::run(const AttentionArrays& arrays, const GradientSums& sum
                      head_size, work);
   }
   if (cell.grad_q.data != nullptr) {
-    for_q_.run_whole(add_to(cell.grad_q, widened(kK, keys, head_size).transposed(), gradients),
-                     head_size, keys, queries, work);
+    run_by_queries(for_q_,
+                   add_to(cell.grad_q, widened(kK, keys, head_size).transposed(), gradients),
+                   head_size, keys, work);
   }
 }
 
 }  // namespace
 
-std::unique_ptr<const BackwardKernel> make_unfused_backward(const AttentionProblem& problem) {
-  return std::make_unique<UnfusedBackward>(problem);
+std::unique_ptr<const BackwardKernel> make_unfused_backward(const AttentionProblem& problem,
+                                                            bool few_queries) {
+  return std::make_unique<UnfusedBackward>(problem, few_queries);
 }
 
 }  // namespace tilewright

@@ -20,11 +20,10 @@ namespace {
 // Parts fix the order of sums. These are long enough to stream well, and many enough to share out.
 constexpr Index kPartKeys = 1024, kMostDecodingRows = 32;
 
-Method method_for(const Matrix& b, Index cols, bool decoding) {
-  if (!decoding) return Method::packed;
-  return b.row_stride == 1 && (b.col_stride != 1 || cols == 1) ? Method::dots
-         : b.col_stride == 1                                   ? Method::streamed
-                                                               : Method::packed;
+/// Takes `preferred` where B's layout allows both ways of reading it once.
+Method method_for(const Matrix& b, Method preferred, bool decoding) {
+  if (!decoding || (b.row_stride != 1 && b.col_stride != 1)) return Method::packed;
+  return b.row_stride != 1 ? Method::streamed : b.col_stride != 1 ? Method::dots : preferred;
 }
 
 /// The most neighbouring heads that share K and V, and fit the rows of a task.
@@ -109,10 +108,10 @@ RowwiseForward::RowwiseForward(const AttentionProblem& problem, bool decoding)
 
   const bool cold = vectors * static_cast<double>(kernels_.vector_bytes()) > 256 << 10;
   score_product_ = {problem.isa,
-                    method_for(problem.layout(kK).transposed(), problem.keys, decoding),
+                    method_for(problem.layout(kK).transposed(), Method::dots, decoding),
                     {problem.input, rows, problem.head_size, keys, cold}};
   value_product_ = {problem.isa,
-                    method_for(problem.layout(kV), problem.value_size, decoding),
+                    method_for(problem.layout(kV), Method::streamed, decoding),
                     {problem.input, rows, keys, greater(problem.value_size, 1), cold}};
 
   ScratchLayout worker(kAttention), partial(kAttention), whole(kAttention);

@@ -24,7 +24,10 @@ SchedulePointer make_tiled_forward(const AttentionProblem& problem);
 /// Fused, for few queries: heads that share K and V read them together, in parts of the keys.
 SchedulePointer make_decoding_forward(const AttentionProblem& problem);
 SchedulePointer make_unfused_forward(const AttentionProblem& problem);
-SchedulePointer make_backward(const AttentionProblem& problem, bool fused);
+
+/// The counterparts of the tiled, the unfused and the decoding forward pass.
+enum class BackwardForm { fused, unfused, few_queries };
+SchedulePointer make_backward(const AttentionProblem& problem, BackwardForm form);
 
 struct Selection {
   AttentionBackend backend;

@@ -16,15 +16,25 @@ bool has_few_queries(const AttentionProblem& problem) {
   return true;
 }
 
+/// Whether the backward pass can follow decoding's: it then holds a head's keys in scratch, and
+/// takes each score as one dot product.
+bool trains_on_few_queries(const AttentionProblem& problem) {
+  constexpr Index kMostQueries = 4, kMostKeys = 1 << 14, kWidestHead = 256;
+  return problem.backend == AttentionBackend::automatic && problem.queries <= kMostQueries &&
+         problem.keys <= kMostKeys &&
+         greater(problem.head_size, problem.value_size) <= kWidestHead &&
+         problem.layout(kK).col_stride == 1 && problem.layout(kV).col_stride == 1;
+}
+
 }  // namespace
 
 Selection select_schedule(const AttentionProblem& problem, bool backward) {
   using enum AttentionBackend;
   Selection choice{flash, "the scores stay in cache", nullptr};
   // The backward pass must get the very same scores again, so it and the forward pass before it
-  // sum them in one order. Decoding's order is another.
+  // sum them in one order.
   const bool trains = backward || problem.has(kStatistics);
-  const bool decodes = !trains && has_few_queries(problem);
+  const bool decodes = trains ? trains_on_few_queries(problem) : has_few_queries(problem);
   if (problem.backend != automatic) {
     choice = {problem.backend, "it was asked for", nullptr};
   } else if (decodes) {
@@ -33,7 +43,10 @@ Selection select_schedule(const AttentionProblem& problem, bool backward) {
              problem.queries * problem.keys <= kStorableScores) {
     choice = {math, "the heads are too wide for cache blocks, and the scores are few", nullptr};
   }
-  choice.schedule = backward                 ? make_backward(problem, choice.backend == flash)
+  const BackwardForm form = choice.backend == math ? BackwardForm::unfused
+                            : decodes              ? BackwardForm::few_queries
+                                                   : BackwardForm::fused;
+  choice.schedule = backward                 ? make_backward(problem, form)
                     : choice.backend == math ? make_unfused_forward(problem)
                     : decodes                ? make_decoding_forward(problem)
                                              : make_tiled_forward(problem);

@@ -66,19 +66,20 @@ Choice cheapest_method(const MatmulProblem& problem, const ProductKernels& kerne
   Choice best{
       Method::packed,
       vectors * steps * (rows * std::max(1.0, 10 / in_flight) + (from_memory ? kMemoryCost : 0))};
-  if (!problem.prepacked) best.cost += move_cost(kernels, b, step_count, problem.cols);
+  if (!problem.prepacked && !reads_b_in_place(kernels, b, problem.rows, problem.cols))
+    best.cost += move_cost(kernels, b, step_count, problem.cols);
   const auto consider = [&](Method method, double cost) {
     if (cost < best.cost && problem.depth > 0) best = {method, cost};
   };
-  if (problem.rows <= (problem.prepacked && from_memory ? kStreamedRows : kFewRows) &&
-      problem.cols >= kernels.panel_cols()) {
-    if (!problem.prepacked && b.col_stride == 1) {
-      consider(
-          Method::streamed,
-          vectors * (steps * (rows * (from_memory ? 1.2 : kStreamCost) + 0.5) + kStreamTileCost));
-    } else if (problem.prepacked && (from_memory || rows <= 2 || b.dtype != kernels.operand)) {
+  const bool whole_panel = problem.cols >= kernels.panel_cols();
+  if (problem.prepacked) {
+    const bool converts = b.dtype != kernels.operand;
+    if (whole_panel && problem.rows <= (from_memory ? kStreamedRows : converts ? kFewRows : 2)) {
       consider(Method::streamed, 0);
     }
+  } else if (b.col_stride == 1 && whole_panel && problem.rows <= kFewRows) {
+    const double each = rows * (from_memory ? 1.2 : kStreamCost) + 0.5;
+    consider(Method::streamed, vectors * (steps * each + kStreamTileCost));
   }
   if (!problem.prepacked && b.row_stride == 1) {
     const bool spills = problem.rows > kernels.dot_rows &&

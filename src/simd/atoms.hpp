@@ -74,6 +74,10 @@ struct Bf16Dot : Instruction<float, BFloat16> {
   TW_INLINE static Words multiply_add(Words sum, Words a, Words b) {
     return _mm512_dpbf16_ps(sum, as<__m512bh>(a), as<__m512bh>(b));
   }
+  /// It flushes subnormal results, as the multiply-add has already done.
+  TW_INLINE static Vec<std::uint16_t, 16> round_to_bf16(Words sum) {
+    return as<Vec<std::uint16_t, 16>>(_mm512_cvtneps_pbh(sum));
+  }
 };
 
 struct Int8Dot : Instruction<std::int32_t, std::int8_t> {
@@ -108,6 +112,11 @@ TW_INLINE Vec<std::int32_t> interleave_lines(const std::int8_t* first, Index str
 using Bf16Dot = FloatFma<float>;
 using Int8Dot = Int16Dot;
 #endif
+
+template <class Mac>
+concept RoundsToBf16 = requires(typename Mac::Words sum) {
+  Mac::round_to_bf16(sum);
+};
 
 /// An instruction, and how elements of one storage type become its words.
 template <class InputType, class InstructionType>

@@ -22,6 +22,11 @@ constexpr Index kGroupRows = 48, kShallowSteps = 32, kGroupBytes = 32 << 10;
 // How far ahead each stream is prefetched. The more streams, the shorter, or they crowd L1.
 constexpr Index kLeadOfManyBytes = 256, kLeadOfFewBytes = 1024, kLeadOfOneBytes = 8192;
 
+/// Whether a matrix has too many elements to be likely in L2.
+bool is_large(Index rows, Index cols) {
+  return static_cast<double>(rows) * static_cast<double>(cols) > 48 << 10;
+}
+
 /// Each row of a row-major B is a stream of its own, and the sums are reloaded after each block of
 /// them. Few streams suit the memory, and many suit the sums.
 Index rows_to_stream(const ProductKernels& kernels, const ProductShape& shape) {
@@ -110,11 +115,16 @@ void BlockProduct::choose_blocks() {
   }
 }
 
-/// The pass's B as panels of words.
-Panels BlockProduct::prepare_b(const Pass& pass) const {
+/// The pass's B as panels of words, which may be its own rows.
+Panels BlockProduct::prepare_b(const Pass& pass, TileProduct& product) const {
   const ProductKernels& kernels = *products_;
   const Index steps = kernels.steps_for(pass.depth.size()), cols = pass.cols.size();
   Panels buffer{pass.b_buffer, kernels.panel_bytes(), steps * kernels.panel_bytes()};
+  if (!shape_.prepacked && reads_b_in_place(kernels, pass.b, shape_.rows, cols)) {
+    product.spare_lanes = -cols & (kernels.lanes - 1);
+    product.b_is_unpadded = product.spare_lanes != 0;
+    return kernels.as_panels(rows_of(pass.b.at(pass.depth.begin, pass.cols.begin)));
+  }
   if (!shape_.prepacked) {
     buffer.step_stride =
         lesser(buffer.step_stride, kernels.vectors_for(cols) * kernels.vector_bytes());
@@ -147,7 +157,7 @@ void BlockProduct::prepare_a(const Matrix& a, Index depth, std::byte* scratch,
     product.row_offsets = scratch + row_offsets_offset_;
     kernels.find_row_offsets(product.a, product.rows, product.steps, scratch + row_offsets_offset_);
   }
-  if (method_ == Method::packed && a.col_stride == 1) {
+  if (method_ == Method::packed && a.col_stride == 1 && is_large(shape_.rows, shape_.depth)) {
     const Index step_bytes = kernels.group * size_of(a.dtype);
     const Index lead_steps = in_place ? kLeadOfFewBytes / step_bytes : product.steps;
     product.lookahead = {rows_of(a), step_bytes, lesser(lead_steps, product.steps),
@@ -182,13 +192,13 @@ void BlockProduct::multiply_streamed(const Pass& pass, TileProduct product) cons
   stream.vectors = kernels.vectors_for(streamed_cols);
   if (streamed_cols > 0) kernels.multiply_streamed(stream);
 
-  // Ragged edges go through packing, a panel at a time.
+  // Ragged edges take the ordinary tiles, a panel at a time.
   for (Index col = streamed_cols; col < pass.cols.size(); col += panel) {
     const Range cols{pass.cols.begin + col, lesser(pass.cols.begin + col + panel, pass.cols.end)};
     const Index offset = col * kernels.word_bytes;
-    product.b = prepare_b({pass.a, pass.b, cols, pass.depth, pass.b_buffer, 0});
     product.vectors = kernels.vectors_for(cols.size());
     product.spare_lanes = cols.end == pass.cols.end ? stream.spare_lanes : 0;
+    product.b = prepare_b({pass.a, pass.b, cols, pass.depth, pass.b_buffer, 0}, product);
     product.out = stream.out.from(0, offset);
     if (stream.addend.data != nullptr) product.addend = stream.addend.from(0, offset);
     kernels.multiply(product);
@@ -259,7 +269,10 @@ void BlockProduct::run_passes(const ProductOperands& operands, Range rows, Range
   // Tiles write the output themselves if it is plain sums with at most one thing to add.
   const auto is_sums = [&](const Matrix& m) { return m.dtype == kernels.sum && m.col_stride == 1; };
   const Index spare_lanes = -cols.size() & (kernels.lanes - 1);
-  const bool direct = is_sums(out) && (spare_lanes == 0 || kernels.masks_lanes) &&
+  const bool narrows = kernels.rounds_to_bf16 && method_ == Method::packed &&
+                       out.dtype == DType::bf16 && out.col_stride == 1 && operands.beta == 0 &&
+                       !has_bias;
+  const bool direct = (is_sums(out) || narrows) && (spare_lanes == 0 || kernels.masks_lanes) &&
                       operands.alpha == 1 && operands.activation == Activation::none &&
                       (operands.beta == 0 || operands.beta == 1) && (!has_bias || is_sums(bias)) &&
                       !one_pass + has_bias + (operands.beta != 0) <= 1;
@@ -289,8 +302,9 @@ void BlockProduct::run_passes(const ProductOperands& operands, Range rows, Range
     }
     TileProduct product{.vectors = kernels.vectors_for(cols.size()),
                         .steps = kernels.steps_for(pass.depth.size()),
-                        .out_is_cold = method_ == Method::packed && (direct || !one_pass)};
-    if (method_ == Method::packed) product.b = prepare_b(pass);
+                        .out_is_cold = method_ == Method::packed && (direct || !one_pass) &&
+                                       is_large(shape_.rows, shape_.cols)};
+    if (method_ == Method::packed) product.b = prepare_b(pass, product);
 
     for (Index row = rows.begin; row < rows.end; row += group) {
       product.rows = lesser(group, rows.end - row);
@@ -300,6 +314,7 @@ void BlockProduct::run_passes(const ProductOperands& operands, Range rows, Range
       if (last && direct) {
         product.out = rows_of(out.at(row, cols.begin));
         product.spare_lanes = spare_lanes;
+        product.out_is_bf16 = narrows;
         if (has_bias) product.addend = rows_of(bias.at(row, cols.begin));
         if (operands.beta != 0) product.addend = product.out;
       }

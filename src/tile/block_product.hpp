@@ -37,6 +37,13 @@ struct ProductShape {
 /// The most rows that share one pass over a streamed B.
 inline constexpr Index kStreamedRows = 192;
 
+/// Whether tiles read B from its own rows: one panel that too few rows share to pay for packing.
+inline bool reads_b_in_place(const ProductKernels& kernels, const Matrix& b, Index rows,
+                             Index cols) {
+  return rows <= 2 * kernels.tile_rows && cols <= kernels.panel_cols() && kernels.group == 1 &&
+         kernels.reads_in_place(b, cols) && (kernels.masks_lanes || cols % kernels.lanes == 0);
+}
+
 inline Index weight_panel_bytes(const ProductKernels& kernels, DType dtype, Index depth) {
   return kernels.steps_for(depth) * kernels.group * kernels.panel_cols() * size_of(dtype);
 }
@@ -76,7 +83,7 @@ class BlockProduct {
   void choose_blocks();
   void run_passes(const ProductOperands& operands, Range rows, Range cols,
                   std::byte* scratch) const;
-  Panels prepare_b(const Pass& pass) const;
+  Panels prepare_b(const Pass& pass, TileProduct& product) const;
   void prepare_a(const Matrix& a, Index depth, std::byte* scratch, TileProduct& product) const;
   void multiply_streamed(const Pass& pass, TileProduct product) const;
   void multiply_dots(const Pass& pass, const TileProduct& product) const;
@@ -87,7 +94,7 @@ class BlockProduct {
   Method method_ = Method::packed;
   ProductShape shape_;
   Index block_depth_ = 0, max_rows_ = 0, max_cols_ = 0, group_rows_ = 0, a_stride_ = 0;
-  Index edge_depth_ = 0;  ///< For streamed B's last columns, which are packed, in longer passes.
+  Index edge_depth_ = 0;  ///< For streamed B's last columns, which take longer passes.
   Index a_offset_ = 0, sums_offset_ = 0, row_offsets_offset_ = 0, scratch_bytes_ = 0;
 };
 

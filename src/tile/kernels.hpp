@@ -72,8 +72,10 @@ struct TileProduct {
   Rows out{};
   const void* row_offsets = nullptr;  ///< From `find_row_offsets`, where that exists.
   Lookahead lookahead{};              ///< Optional.
-  Index spare_lanes = 0;     ///< At the end of `addend` and `out`, left alone. Needs `masks_lanes`.
-  bool out_is_cold = false;  ///< Whether `addend` and `out` are worth prefetching.
+  Index spare_lanes = 0;  ///< At the end of `addend` and `out`, left alone. Needs `masks_lanes`.
+  bool b_is_unpadded = false;  ///< Whether B lacks the spare lanes too.
+  bool out_is_bf16 = false;    ///< Needs `rounds_to_bf16`.
+  bool out_is_cold = false;    ///< Whether `addend` and `out` are worth prefetching.
 };
 
 /// A product with few rows, which reads B once, straight from memory and in its input type.
@@ -107,8 +109,9 @@ struct ProductKernels {
   DType operand, sum;
   Index word_bytes, group;  ///< `group` is the operands in a word.
   Index lanes, tile_rows, tile_vectors;
-  Index dot_rows;    ///< The rows of the tallest tile in `multiply_dots`.
-  bool masks_lanes;  ///< Whether a part of a vector is as cheap to store as all of it.
+  Index dot_rows;       ///< The rows of the tallest tile in `multiply_dots`.
+  bool rounds_to_bf16;  ///< Whether `multiply` can store its sums as bf16.
+  bool masks_lanes;     ///< Whether a part of a vector is as cheap to store as all of it.
 
   /// Turns `rows`×`depth` elements into rows of words, zero-padded to whole vectors.
   void (*pack_rows)(const Matrix& source, Index rows, Index depth, Rows target);

@@ -27,7 +27,8 @@ void multiply_tiles(const TileProduct& product, Range rows, Range panels) {
   const Index panel_stride = product.b.panel_stride;
   const std::byte* first_panel = product.b.data + panels.begin * panel_stride;
   Rows strip = product.a.from(rows.begin);
-  Rows out = product.out.from(rows.begin, panels.begin * kPanelBytes);
+  const bool narrows = RoundsToBf16<Mac> && product.out_is_bf16;
+  Rows out = product.out.from(rows.begin, panels.begin * kPanelBytes >> narrows);
   const Lookahead lookahead = product.lookahead;
   const Index steps_per_line = kCacheLineBytes >> __builtin_ctzll(lookahead.step_bytes | 64);
   const Index last_offset = ((product.vectors - 1) / kTileVectors - panels.begin) * kPanelBytes;
@@ -39,15 +40,20 @@ void multiply_tiles(const TileProduct& product, Range rows, Range panels) {
     for (Index offset = 0; offset < panels.size() * kPanelBytes;
          offset += kPanelBytes, panel += panel_stride) {
       if (Cold && product.out_is_cold) {
-        prefetch_tile<Height, Width>(out.from(0, offset));
+        prefetch_tile<Height, Width>(out.from(0, offset >> narrows));
         if (addend.data != out.data) prefetch_tile<Height, Width>(addend.from(0, offset));
       }
       RegisterTile<Mac, Height, Width> tile(product, row);
       RowCursor<Height> a(strip);
       const std::byte* b = panel;
-      const auto step = [&](Index a_offset) TW_INLINE_LAMBDA {
+      const Index spare_lanes = offset == last_offset ? product.spare_lanes : 0;
+      const auto step = [&](Index a_offset, bool masks_b) TW_INLINE_LAMBDA {
         Words words[Width];
-        TW_UNROLL for (int v = 0; v < Width; ++v) words[v] = load_as<Words>(b + v * kVectorBytes);
+        TW_UNROLL for (int v = 0; v < Width; ++v) {
+          words[v] = kMasksLanes && masks_b && v == Width - 1
+                         ? load_first<Words>(b + v * kVectorBytes, kLanesOf<Words> - spare_lanes)
+                         : load_as<Words>(b + v * kVectorBytes);
+        }
         // Four lines a step from L2 are more than the hardware's prefetcher is known to keep up
         // with.
         if constexpr (Cold && Width * kVectorBytes > 2 * kCacheLineBytes)
@@ -58,7 +64,7 @@ void multiply_tiles(const TileProduct& product, Range rows, Range panels) {
       };
 
       Index left = steps;
-      for (int leg = Cold ? 0 : 1; kUnroll > 1 && leg < 2; ++leg) {
+      for (int leg = Cold ? 0 : 1; kUnroll > 1 && !product.b_is_unpadded && leg < 2; ++leg) {
         // A strip's first tile prefetches further along its rows, and its last the later rows.
         const Index end = leg == 0 ? lookahead.lead_steps : 0;
         const bool fetches = Cold && lookahead.rows.data != nullptr &&
@@ -72,17 +78,17 @@ void multiply_tiles(const TileProduct& product, Range rows, Range panels) {
             ahead.advance(kCacheLineBytes);
             fetch_at -= steps_per_line;
           }
-          TW_UNROLL for (int i = 0; i < kUnroll; ++i) step(i * kWordBytes);
+          TW_UNROLL for (int i = 0; i < kUnroll; ++i) step(i * kWordBytes, false);
           a.advance(kUnroll * kWordBytes);
           asm("" : "+r"(left));
         }
       }
       for (; left > 0; --left) {
-        step(0);
+        step(0, true);
         a.advance(kWordBytes);
       }
-      tile.finish(adds ? addend.from(0, offset) : Rows{}, out.from(0, offset),
-                  offset == last_offset ? product.spare_lanes : 0);
+      tile.finish(adds ? addend.from(0, offset) : Rows{}, out.from(0, offset >> narrows),
+                  spare_lanes, narrows);
     }
     strip = strip.from(Height);
     out = out.from(Height);

@@ -12,6 +12,7 @@ template <class Atom, bool ToPanels>
 TW_INLINE void pack(const Matrix source, Index count, Index depth, const Panels target) {
   using Words = typename Atom::Words;
   constexpr Index kSide = kLanesOf<Words>, kGroup = Atom::kGroup;
+  constexpr Index kInputBytes = sizeof(typename Atom::Input), kShortLinesAhead = 32;
   const auto* elements = static_cast<const typename Atom::Input*>(source.data);
   const Index stride = source.row_stride, k_stride = source.col_stride;
   const Extent steps = extent_of(depth, kGroup);
@@ -29,9 +30,11 @@ TW_INLINE void pack(const Matrix source, Index count, Index depth, const Panels 
   };
 
   if (stride == 1 && (k_stride != 1 || (ToPanels && depth == 1))) {
+    const Index ahead =
+        (count > 4 * kSide ? 8 * kGroup : kShortLinesAhead) * k_stride * kInputBytes;
     const auto read = [=](Index step, Index v, auto inside) TW_INLINE_LAMBDA {
       const auto* start = elements + step * kGroup * k_stride + v * kSide;
-      if (ToPanels) prefetch(start + 8 * kGroup * k_stride);
+      if (ToPanels) prefetch(start, ahead);
       return inside ? Atom::across(start, k_stride)
                     : Atom::across(start, k_stride, depth - step * kGroup, count - v * kSide);
     };
@@ -44,8 +47,10 @@ TW_INLINE void pack(const Matrix source, Index count, Index depth, const Panels 
   }
   const auto read = [=](Index row, Index v, auto inside) TW_INLINE_LAMBDA {
     if (inside) return Atom::along(elements + row * stride + v * Atom::kDepth);
-    return Atom::along(elements + row * stride + v * Atom::kDepth * k_stride, k_stride,
-                       depth - v * Atom::kDepth);
+    const auto* start = elements + row * stride + v * Atom::kDepth * k_stride;
+    // The CPU does not prefetch for masked loads by itself.
+    prefetch(start, kShortLinesAhead * stride * kInputBytes);
+    return Atom::along(start, k_stride, depth - v * Atom::kDepth);
   };
   Extent vectors = extent_of(depth, Atom::kDepth);
   if (k_stride != 1) vectors.whole = 0;

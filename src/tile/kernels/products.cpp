@@ -22,6 +22,7 @@ constexpr ProductKernels kKernels = {
     .tile_rows = kTileRows,
     .tile_vectors = kTileVectors,
     .dot_rows = kTallestDots<Atom>,
+    .rounds_to_bf16 = RoundsToBf16<typename Atom::Mac>,
     .masks_lanes = kMasksLanes,
     .pack_rows = pack_rows<Atom>,
     .pack_panels = pack_panels<Atom>,

@@ -78,7 +78,7 @@ struct RegisterTile {
   }
 
   /// Stores the sums, plus `addend` if that has an address.
-  TW_INLINE void finish(Rows addend, Rows out, Index spare_lanes = 0) {
+  TW_INLINE void finish(Rows addend, Rows out, Index spare_lanes = 0, bool as_bf16 = false) {
     const Index lanes = kLanesOf<Words> - spare_lanes;
     if (addend.data != nullptr) {
       TW_UNROLL for (int r = 0; r < Height; ++r, addend.data += addend.stride) {
@@ -90,13 +90,20 @@ struct RegisterTile {
         }
       }
     }
-    TW_UNROLL for (int r = 0; r < Height; ++r, out.data += out.stride) {
-      TW_UNROLL for (int v = 0; v < Width; ++v) {
-        std::byte* target = out.data + v * kVectorBytes;
-        is_masked(v, spare_lanes) ? store_first(target, sums[r][v], lanes)
-                                  : store(target, sums[r][v]);
+    const auto store_all = [&](auto converted) TW_INLINE_LAMBDA {
+      TW_UNROLL for (int r = 0; r < Height; ++r, out.data += out.stride) {
+        TW_UNROLL for (int v = 0; v < Width; ++v) {
+          const auto value = converted(sums[r][v]);
+          std::byte* target = out.data + v * sizeof value;
+          is_masked(v, spare_lanes) ? store_first(target, value, lanes) : store(target, value);
+        }
       }
+    };
+    if constexpr (RoundsToBf16<Mac>) {
+      if (as_bf16)
+        return store_all([](Words sum) TW_INLINE_LAMBDA { return Mac::round_to_bf16(sum); });
     }
+    store_all([](Words sum) TW_INLINE_LAMBDA { return sum; });
   }
 
   /// Masks whenever there might be spare lanes, which is cheaper than asking.
