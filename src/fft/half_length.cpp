@@ -10,7 +10,7 @@ constexpr Index kWeightsKept = 1024;
 class HalfLength final : public Transform {
  public:
   HalfLength(Planner& planner, const Problem& problem)
-      : untangle_line_(planner.machine.panels->untangle_line),
+      : untangle_lines_(planner.machine.panels->untangle_lines),
         to_real_(problem.form == Form::to_real),
         quarter_(problem.length / 4),
         parts_(ceil_div(quarter_, kWeightsKept)),
@@ -22,8 +22,9 @@ class HalfLength final : public Transform {
 
   void run(Lines in, Lines out, Index count, Team team) const override {
     in.step = out.step = pair_;
-    for (Index line = 0; line < count; line += grain()) {
-      const Index lines = lesser(grain(), count - line);
+    const Index most = grain();
+    for (Index line = 0; line < count; line += most) {
+      const Index lines = lesser(most, count - line);
       const Lines source = in.from(line), target = out.from(line);
       if (to_real_) untangle(source, target, lines, team);
       inner_->run(to_real_ ? target : source, target, lines, team);
@@ -37,27 +38,28 @@ class HalfLength final : public Transform {
   std::string describe() const override { return "half length, " + inner_->describe(); }
 
  private:
-  void untangle(Lines in, Lines out, Index count, Team team) const {
-    for (Index line = 0; line < count; ++line) {
-      share(parts_, 1, team, 0, [&](Range parts, std::byte* /*scratch*/) {
-        for (Index part = parts.begin; part < parts.end; ++part) {
-          const Index skipped = part * kWeightsKept;
-          Untangle job = table_.job(in.from(line).data, out.from(line).data,
-                                    {skipped + 1, lesser(skipped + kWeightsKept, quarter_) + 1});
-          double rotation[2];
-          if (part > 0) {
-            const Pair root = roots_(skipped);
-            rotation[0] = root.re;
-            rotation[1] = root.im;
-            job.rotation = rotation;
-          }
-          untangle_line_(job);
+  void untangle(const Lines& in, const Lines& out, Index count, const Team& team) const {
+    share(parts_, 1, team, 0, [&](Range parts, std::byte* /*scratch*/) {
+      for (Index part = parts.begin; part < parts.end; ++part) {
+        const Index skipped = part * kWeightsKept;
+        Untangle job = table_.job(in.data, out.data,
+                                  {skipped + 1, lesser(skipped + kWeightsKept, quarter_) + 1});
+        job.count = count;
+        job.in_pitch = in.pitch;
+        job.out_pitch = out.pitch;
+        double rotation[2];
+        if (part > 0) {
+          const Pair root = roots_(skipped);
+          rotation[0] = root.re;
+          rotation[1] = root.im;
+          job.rotation = rotation;
         }
-      });
-    }
+        untangle_lines_(job);
+      }
+    });
   }
 
-  void (*untangle_line_)(const Untangle&);
+  void (*untangle_lines_)(const Untangle&);
   bool to_real_;
   Index quarter_, parts_, pair_;
   TransformPointer inner_;

@@ -91,7 +91,7 @@ struct Head {
 };
 using HeadKernel = void (*)(const Head&);
 
-/// Whole four-step transforms of contiguous lines, which never leave the registers.
+/// Whole four-step transforms of contiguous lines, unrolled into straight code.
 struct Square {
   Lines in, out;
   Index count;
@@ -106,7 +106,6 @@ struct SquareKernel {
   /// The lanes that a line takes: all, or half of them so that two lines go together.
   Index side;
 };
-inline constexpr int kMaxSquareBits = 8;
 
 struct RadixKernels {
   PassKernel first, first_from_pairs, twiddled, twiddled_to_pairs;
@@ -153,6 +152,7 @@ struct Untangle {
   const std::byte *cosines, *sines;
   /// If not null, two doubles: a further factor of every w.
   const double* rotation;
+  Index count = 1, in_pitch = 0, out_pitch = 0;  ///< Of lines, not panels.
 };
 
 /// A copy between a second-stage panel of a real line of odd length P·Q and the lower half of the
@@ -209,7 +209,7 @@ struct PanelKernels {
   void (*add_points)(const std::byte* a, double a_weight, const std::byte* b, double b_weight,
                      std::byte* out);
   void (*untangle_panel)(const Untangle&);
-  void (*untangle_line)(const Untangle&);
+  void (*untangle_lines)(const Untangle&);
   /// Between the spectrum of a panel and the half spectra of its real and its imaginary parts.
   void (*separate)(const std::byte* spectrum, Index length, std::byte* halves);
   void (*join)(const std::byte* halves, Index length, std::byte* spectrum);

@@ -11,13 +11,9 @@ PanelFft panel_fft_for(Planner& planner, const Problem& problem, bool halved) {
   const Index half = problem.length / 2;
   if (halved) return {planner, half, half, half, problem.sign, problem.scale};
   const double scale = problem.scale * (problem.form == Form::to_real ? 2 : 1);
-  return {planner,
-          problem.length,
-          problem.inputs(),
-          problem.outputs(),
-          problem.sign,
-          scale,
-          problem.out == Access::across && problem.form == Form::complex ? problem.out_step : 0};
+  const bool to_port = problem.out == Access::across && problem.form == Form::complex;
+  const Index step = to_port ? problem.out_step : 0;
+  return {planner, problem.length, problem.inputs(), problem.outputs(), problem.sign, scale, step};
 }
 
 }  // namespace

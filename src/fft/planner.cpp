@@ -17,7 +17,7 @@ namespace {
 constexpr double kNever = std::numeric_limits<double>::infinity();
 constexpr double kPassCycles[kMaxUnrolledRadix + 1] = {0,   0,   3,   3.3, 3.3, 3.7, 4, 4.5, 4.1,
                                                        5.3, 4.7, 6.3, 5,   7.3, 0,   6, 5.3};
-constexpr double kUntwiddledSaving = 0.9;
+constexpr double kUntwiddledSaving = 0.9, kSquareCyclesPerBit = 2;
 constexpr double kMultiplyCycles = 3, kTurnCycles = 6, kHeadCycles = 4.3, kUntangleCycles = 4.5;
 constexpr double kCallCycles = 30, kBatchCycles = 150;
 constexpr double kScalarTwiddleCycles = 20;  // For one value.
@@ -249,15 +249,14 @@ Choice Planner::choose(const Problem& problem) {
   const bool contiguous = problem.contiguous();
   const bool complex = problem.form == Form::complex, halved = !complex && length % 2 == 0;
   if (const SquareKernel square = machine.square(length); complex && contiguous && square.run) {
-    const double cycles = pass_cycles(square.p) + pass_cycles(square.q) + 3;
-    return {Choice::square_line, cycles * length / machine.lanes};
+    return {Choice::square_line, kSquareCyclesPerBit * std::log2(length) * length / machine.lanes};
   }
   if (length <= kMaxUnrolledRadix) return best;
   if (complex) consider_splits(problem, best);
   if (!complex && !halved && contiguous) consider_real_splits(problem, best);
   if (!halved && prime_factors(length).back() > kMaxUnrolledRadix) consider_chirp(problem, best);
   if (halved && contiguous) {
-    const double untangle = kUntangleCycles * length / (2 * machine.lanes) + kCallCycles;
+    const double untangle = kUntangleCycles * length / (2 * machine.lanes) + kCallCycles / 3;
     consider(best, {Choice::half_length, choose(half_length_problem(problem)).cycles + untangle});
   }
   if (!contiguous || !(complex || halved)) {

@@ -1,6 +1,6 @@
 // The four-step algorithm for a contiguous line whose copy fits the cache. Between the stages the
 // data stays in panels, which saves the shuffles and the strided reads of a trip through the
-// output, and the twiddles come from one table.
+// output, and the twiddles are worked out beforehand.
 #include "fft/lane_batch.hpp"
 
 namespace tilewright::fourier {
@@ -22,12 +22,7 @@ class ShortLine final : public Transform {
         grain_(greater(1, lesser(problem.count, cpu_info().l1_bytes / 5 / rows_line_))),
         grid_(machine_, planner.memory, p_, q_, problem.sign,
               TwiddleGrid::storage_for(machine_, p_, q_)),
-        group_(grain_ > 1
-                   ? 1
-                   : panels_in_group(
-                         machine_,
-                         {.count = q_, .out = Access::across, .out_step = q_ * machine_.pair},
-                         rows_.work_bytes())),
+        group_(grain_ > 1 ? 1 : panels_in_group(machine_, row_problem(), rows_.work_bytes())),
         work_bytes_(greater(2 * grain_ * columns_.work_bytes() + grid_.scratch_bytes(),
                             grain_ * group_ * rows_.work_bytes())) {}
 
@@ -52,6 +47,10 @@ class ShortLine final : public Transform {
   }
 
  private:
+  Problem row_problem() const {
+    return {.count = q_, .out = Access::across, .out_step = q_ * machine_.pair};
+  }
+
   /// The stages visit memory in strides, which the CPU does not prefetch. So each fetches what the
   /// next one needs: with some of its columns, as large a part of that line.
   Runs part_of(const std::byte* line, Range columns, Index length) const {

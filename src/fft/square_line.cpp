@@ -1,4 +1,4 @@
-// The four-step algorithm for a contiguous line that fits the registers.
+// The four-step algorithm for a contiguous line that about fits the registers.
 #include "fft/planner.hpp"
 
 namespace tilewright::fourier {

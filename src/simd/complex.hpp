@@ -52,8 +52,8 @@ TW_INLINE Complex<T> load_split(const std::byte* source) {
 
 /// For a point whose parts are each used twice, which the compiler would rather load twice.
 template <class T>
-TW_INLINE Complex<T> load_split_once(const std::byte* source) {
-  Vec<T> re = load_as<Vec<T>>(source), im = load_as<Vec<T>>(source + kVectorBytes);
+TW_INLINE Complex<T> load_split_once(const std::byte* source, Index second = kVectorBytes) {
+  Vec<T> re = load_as<Vec<T>>(source), im = load_as<Vec<T>>(source + second);
   keep_in_register(re);
   keep_in_register(im);
   return {re, im};
@@ -86,16 +86,18 @@ TW_INLINE Complex<T> split_pairs(Vec<T> low, Vec<T> high) {
   return {shuffle<PartOfPairs<T, 0>>(low, high), shuffle<PartOfPairs<T, 1>>(low, high)};
 }
 
+/// The second vector of pairs lies `second` bytes after the first.
 template <class T>
-TW_INLINE Complex<T> load_pairs(const std::byte* source) {
-  const Complex<T> halves = load_split_once<T>(source);
+TW_INLINE Complex<T> load_pairs(const std::byte* source, Index second = kVectorBytes) {
+  const Complex<T> halves = load_split_once<T>(source, second);
   return split_pairs<T>(halves.re, halves.im);
 }
 
 template <class T>
-TW_INLINE void store_pairs(std::byte* target, Complex<T> value) {
+TW_INLINE void store_pairs(std::byte* target, Complex<T> value, Index second = kVectorBytes) {
   interleave<kLanesIn128Bits<T>, 1>(value.re, value.im);
-  store_split(target, value);
+  store(target, value.re);
+  store(target + second, value.im);
 }
 
 template <class T>

@@ -129,7 +129,7 @@ TEST_P(Fft, EachAlgorithmOnEachForm) {
 }
 
 TEST_P(Fft, ShortPowersOfTwoInOddBatches) {
-  for (const Index n : {16, 32, 64, 128, 256}) {
+  for (const Index n : {16, 32, 64, 128, 256, 512}) {
     for (const bool inverse : {false, true}) {
       const FftOptions options{
           .inverse = inverse, .norm = FftNorm::ortho, .axes = {1}, .lengths = {n}};

@@ -145,7 +145,7 @@ TW_INLINE void butterfly(Get get, Combine combine, Put put) {
     small_butterfly<Radix, T>(get, combine, put);
   } else {
     // Coprime levels need no twiddles between them (Good and Thomas).
-    constexpr bool kCoprime = kFirst % kSecond != 0;
+    constexpr bool kCoprime = kFirst % kSecond != 0 && kSecond % kFirst != 0;
     Complex<T> middle[kFirst][kSecond];
     TW_UNROLL for (int b = 0; b < kSecond; ++b) {
       const auto leg = [&](int a) TW_INLINE_LAMBDA {
@@ -163,17 +163,17 @@ TW_INLINE void butterfly(Get get, Combine combine, Put put) {
                                  });
     }
     TW_UNROLL for (int a = 0; a < kFirst; ++a) {
-      small_butterfly<kSecond, T>([&](int b) TW_INLINE_LAMBDA { return middle[a][b]; },
-                                  [&](int b, int other) TW_INLINE_LAMBDA {
-                                    return sum_and_gap(middle[a][b], middle[a][other]);
-                                  },
-                                  [&](int k, Complex<T> value) TW_INLINE_LAMBDA {
-                                    if constexpr (kCoprime) {
-                                      put(with_remainders<kFirst, kSecond>(a, k), value);
-                                    } else {
-                                      put(a + k * kFirst, value);
-                                    }
-                                  });
+      butterfly<kSecond, T>([&](int b) TW_INLINE_LAMBDA { return middle[a][b]; },
+                            [&](int b, int other) TW_INLINE_LAMBDA {
+                              return sum_and_gap(middle[a][b], middle[a][other]);
+                            },
+                            [&](int k, Complex<T> value) TW_INLINE_LAMBDA {
+                              if constexpr (kCoprime) {
+                                put(with_remainders<kFirst, kSecond>(a, k), value);
+                              } else {
+                                put(a + k * kFirst, value);
+                              }
+                            });
     }
   }
 }

@@ -122,7 +122,7 @@ consteval fourier::PanelKernels panel_kernels() {
       .permute_back = permute<true>,
       .add_points = add_points<T>,
       .untangle_panel = untangle_panel<T>,
-      .untangle_line = untangle_line<T>,
+      .untangle_lines = untangle_lines<T>,
       .separate = separate<T>,
       .join = join<T>,
       .fold = fold<T>,

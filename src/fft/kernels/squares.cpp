@@ -22,70 +22,70 @@ TW_INLINE void transpose_points(Complex<T> (&points)[Side]) {
   }
 }
 
+/// The elements of one or two lines, in rows. An inverse butterfly is a forward one that reads or
+/// writes its legs backwards, so the rows from 1 up may be reversed.
+struct Grid {
+  std::byte* data;
+  Index wrap, sign;
+  Index second;  ///< From a point's first vector of pairs to its second.
+
+  TW_INLINE std::byte* at(Index row_offset, Index column_offset) const {
+    return data + (row_offset == 0 ? 0 : wrap + sign * row_offset) + column_offset;
+  }
+};
+
 template <class T, int P, int Q, int Side>
 void run_square(const Square& given) {
   const Square job = given;
   constexpr Index kPair = 2 * sizeof(T), kLines = kLanes<T> / Side;
   for (Index line = 0; line < job.count; line += kLines) {
-    // A point is two vectors of pairs, which are neighbours or come from two lines.
-    const bool both = line + 1 < job.count;
-    const Index in_half = kLines == 1 ? kVectorBytes : both ? job.in.pitch : 0;
-    const Index out_half = kLines == 1 ? kVectorBytes : both ? job.out.pitch : 0;
-    const std::byte* in = job.in.from(line).data;
-    // An inverse butterfly is a forward one that reads or writes its legs backwards.
     const Index sign = recomputed(job.inverse ? -1 : 1), wrap = job.inverse ? P * Q * kPair : 0;
-    std::byte* out = job.out.from(line).data;
-    const std::byte* twiddles = job.twiddles;
-    asm volatile("" : "+r"(twiddles));  // Hoisted out of the loop, they would only be spilled.
+    const auto grid_of = [&](const fourier::Lines& lines) TW_INLINE_LAMBDA {
+      const Index next_line = line + 1 < job.count ? lines.pitch : 0;
+      return Grid{lines.from(line).data, wrap, sign, kLines == 1 ? kVectorBytes : next_line};
+    };
+    const Grid in = grid_of(job.in), out = grid_of(job.out);
+    // Hoisted out of the loop, the twiddles would only be spilled.
+    const std::byte* twiddles = job.twiddles + recomputed(0);
 
     Complex<T> rows[Q / Side][P];
-    TW_UNROLL for (int column = 0; column < P; column += Side) {
+    TW_UNROLL for (int column = 0; column < P; column += Side, twiddles += Q * kPointBytes) {
       if (job.ahead != 0) {
         TW_UNROLL for (Index offset = 0; offset < Side * Q * kPair; offset += kCacheLineBytes) {
           const Index ahead = job.ahead + column * Q * kPair + offset;
-          prefetch(in, ahead);
-          if constexpr (kLines == 2) prefetch(in, ahead + in_half);
+          prefetch(in.data, ahead);
+          if constexpr (kLines == 2) prefetch(in.data, ahead + in.second);
         }
       }
       Complex<T> squares[Q / Side][Side];
-      untwiddled_butterfly<Q, T>(
-          [&](int j) TW_INLINE_LAMBDA {
-            const std::byte* source =
-                in + (j == 0 ? 0 : wrap + sign * j * P * kPair) + column * kPair;
-            Vec<T> low = load_as<Vec<T>>(source), high = load_as<Vec<T>>(source + in_half);
-            keep_in_register(low);
-            keep_in_register(high);
-            return split_pairs<T>(low, high);
-          },
-          [&](int k, Complex<T> value) TW_INLINE_LAMBDA {
-            const Complex<T> twiddle =
-                load_split<T>(twiddles + (column / Side * Q + k) * kPointBytes);
-            squares[k / Side][k % Side] = k == 0 ? value * twiddle.re : value * twiddle;
-          });
+      const auto get = [&](int j) TW_INLINE_LAMBDA {
+        return load_pairs<T>(in.at(j * P * kPair, column * kPair), in.second);
+      };
+      untwiddled_butterfly<Q, T>(get, [&](int k, Complex<T> value) TW_INLINE_LAMBDA {
+        const Complex<T> twiddle = load_split<T>(twiddles + k * kPointBytes);
+        squares[k / Side][k % Side] = k == 0 ? value * twiddle.re : value * twiddle;
+      });
       TW_UNROLL for (int square = 0; square < Q / Side; ++square) {
         transpose_points<T>(squares[square]);
         TW_UNROLL for (int j = 0; j < Side; ++j) rows[square][column + j] = squares[square][j];
       }
     }
     TW_UNROLL for (int square = 0; square < Q / Side; ++square) {
-      untwiddled_butterfly<P, T>([&](int j) TW_INLINE_LAMBDA { return rows[square][j]; },
-                                 [&](int k, Complex<T> value) TW_INLINE_LAMBDA {
-                                   std::byte* target = out +
-                                                       (k == 0 ? 0 : wrap + sign * k * Q * kPair) +
-                                                       square * Side * kPair;
-                                   interleave<kLanesIn128Bits<T>, 1>(value.re, value.im);
-                                   store(target, value.re);
-                                   store(target + out_half, value.im);
-                                 });
+      const auto put = [&](int k, Complex<T> value) TW_INLINE_LAMBDA {
+        store_pairs(out.at(k * Q * kPair, square * Side * kPair), value, out.second);
+      };
+      untwiddled_butterfly<P, T>([&](int j) TW_INLINE_LAMBDA { return rows[square][j]; }, put);
     }
   }
 }
 
-template <class T, int Bits = fourier::kMaxSquareBits>
+// Empirical: beyond these sizes so much spills that loops of passes do as well, with less code.
+constexpr int kMostBits = 9, kMostPoints = kVectorBytes == 16 ? 16 : 2 * kVectorRegisters;
+
+template <class T, int Bits = kMostBits>
 SquareKernel square_kernel(int bits) {
   constexpr int kQ = 1 << Bits / 2, kP = (1 << Bits) / kQ, kSide = lesser(kQ, kLanes<T>);
-  // Where the points outnumber the registers more than twice, passes over memory do as well.
-  if constexpr (2 * kSide >= kLanes<T> && kP * kQ / kSide <= kVectorRegisters) {
+  if constexpr (2 * kSide >= kLanes<T> && kP * kQ / kSide <= kMostPoints) {
     if (bits == Bits) return {run_square<T, kP, kQ, kSide>, kP, kQ, kSide};
   }
   if constexpr (Bits > 4) return square_kernel<T, Bits - 1>(bits);

@@ -72,23 +72,24 @@ TW_INLINE Index untangle_pairs(const Untangle& job, Index k) {
 }
 
 template <class T, bool Rotated>
-TW_INLINE void untangle_range(const Untangle& job) {
-  const Index rest = untangle_pairs<Vec<T>, 4, Rotated>(job, job.range.begin);
-  untangle_pairs<Vec<T, 2>, 1, Rotated>(job, untangle_pairs<Vec<T>, 1, Rotated>(job, rest));
+TW_INLINE void untangle_each(Untangle job) {
+  for (; job.count > 0; --job.count, job.in += job.in_pitch, job.out += job.out_pitch) {
+    if (job.range.begin == 1) {
+      const T* in = reinterpret_cast<const T*>(job.in);
+      T* out = reinterpret_cast<T*>(job.out);
+      const T a = in[0], b = in[job.to_real ? 2 * job.half : 1];
+      out[0] = a + b;
+      out[job.to_real ? 1 : 2 * job.half] = a - b;
+      if (!job.to_real) out[1] = out[2 * job.half + 1] = 0;
+    }
+    const Index rest = untangle_pairs<Vec<T>, 4, Rotated>(job, job.range.begin);
+    untangle_pairs<Vec<T, 2>, 1, Rotated>(job, untangle_pairs<Vec<T>, 1, Rotated>(job, rest));
+  }
 }
 
 template <class T>
-void untangle_line(const Untangle& given) {
-  const Untangle job = given;
-  if (job.range.begin == 1) {
-    const T* in = reinterpret_cast<const T*>(job.in);
-    T* out = reinterpret_cast<T*>(job.out);
-    const T a = in[0], b = in[job.to_real ? 2 * job.half : 1];
-    out[0] = a + b;
-    out[job.to_real ? 1 : 2 * job.half] = a - b;
-    if (!job.to_real) out[1] = out[2 * job.half + 1] = 0;
-  }
-  job.rotation != nullptr ? untangle_range<T, true>(job) : untangle_range<T, false>(job);
+void untangle_lines(const Untangle& job) {
+  job.rotation != nullptr ? untangle_each<T, true>(job) : untangle_each<T, false>(job);
 }
 
 }  // namespace tilewright::TW_ISA
