@@ -67,8 +67,8 @@ modules = matmul attention conv fft bigint
 # The ordinary build, on a CPU with only SSE2 and on one with no more than AVX2.
 test-old-cpus: setup-ports all-test
 	for cpu in qemu64 Haswell; do for module in $(modules) hosts; do \
-	  qemu-x86_64 -cpu $$cpu,check=off $(BUILD)/tests/test_$$module --gtest_brief=1 \
-	    --gtest_filter='-*Large*:*Fork*' || exit; done; done
+	  TILEWRIGHT_TEST_READABLE_GUARDS=1 qemu-x86_64 -cpu $$cpu,check=off \
+	    $(BUILD)/tests/test_$$module --gtest_brief=1 --gtest_filter='-*Large*:*Fork*' || exit; done; done
 
 aarch64 = --toolchain $(CURDIR)/cmake/aarch64-linux-gnu.cmake
 googletest = $(abspath $(BUILD))-aarch64/googletest

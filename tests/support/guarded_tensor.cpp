@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <cstring>
 #include <numeric>
 #include <vector>
@@ -44,7 +45,9 @@ GuardedTensor::GuardedTensor(const Layout& layout) : MutableView(nullptr, layout
   }
   span_bytes_ = empty() ? 0 : reach.size() * size_of(dtype);
   const Index page = sysconf(_SC_PAGESIZE), usable = round_up(span_bytes_, page);
-  void* start = mmap(nullptr, usable + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  // QEMU 7 wrongly reads the lanes that an AVX2 masked load leaves out.
+  static const int guard = std::getenv("TILEWRIGHT_TEST_READABLE_GUARDS") ? PROT_READ : PROT_NONE;
+  void* start = mmap(nullptr, usable + 2 * page, guard, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (start == MAP_FAILED) throw std::bad_alloc();
   mapping_.reset(start, [=](void* memory) { munmap(memory, usable + 2 * page); });
   auto* pages = static_cast<unsigned char*>(start) + page;
