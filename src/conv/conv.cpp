@@ -14,12 +14,11 @@ namespace tilewright {
 namespace {
 
 using conv::kOperation;
-using conv::Method;
 
 constexpr Index kMaxLanes = kCacheLineBytes / sizeof(float);
 
-std::unique_ptr<Method> plan_without_winograd(const conv::Problem& problem, Isa isa,
-                                              bool prepared) {
+std::unique_ptr<conv::Method> plan_without_winograd(const conv::Problem& problem, Isa isa,
+                                                    bool prepared) {
   if (problem.is_depthwise()) return plan_depthwise(problem, isa, prepared);
   return prefers_planar(problem, isa, prepared) ? plan_planar(problem, isa)
                                                 : plan_direct(problem, isa, prepared);
@@ -58,7 +57,7 @@ struct Conv2d::State {
 
   std::map<std::pair<Isa, int>, Buffer> forms;
 
-  std::byte* filters_for(const Method& method, Isa isa) {
+  std::byte* filters_for(const conv::Method& method, Isa isa) {
     const std::pair key(isa, method.filter_form());
     {
       const auto lock = lock_caches();
@@ -78,8 +77,9 @@ struct ConvPlan::State {
   std::shared_ptr<Conv2d::State> layer;
   Isa isa = active_isa();
   conv::Problem problem;
-  std::unique_ptr<Method> method;    ///< Null if the output is empty.
-  std::unique_ptr<Method> fallback;  ///< Takes over where Winograd meets NaN, Inf or overflow.
+  std::unique_ptr<conv::Method> method;  ///< Null if the output is empty.
+  std::unique_ptr<conv::Method>
+      fallback;  ///< Takes over where Winograd meets NaN, Inf or overflow.
   std::byte* filters = nullptr;
   Index bias_offset = 0, scratch_bytes = 0;
 
