@@ -109,8 +109,8 @@ struct SquareKernel {
 
 struct RadixKernels {
   PassKernel first, first_from_pairs, twiddled, twiddled_to_pairs;
-  /// These two exist for few radices. `only_to_pairs` is a first pass that is also the last.
-  PassKernel only_to_pairs;
+  /// These exist for few radices. An only pass is a first one that is also the last.
+  PassKernel only_to_pairs, only_on_pairs;
   HeadKernel head;
 };
 

@@ -172,7 +172,7 @@ void Passes::run(const Port& in, const Port& out, Index count, std::byte* work,
   if (first.radix == length_ && scale_ == 1) {
     const PassKernel only =
         !out.pairs ? (in.pairs ? first.kernels->first_from_pairs : first.kernels->first)
-        : in.pairs ? nullptr
+        : in.pairs ? first.kernels->only_on_pairs
                    : first.kernels->only_to_pairs;
     if (only != nullptr) {
       Pass pass = pass_of(first, in.data, in.step, out.data, out.step);

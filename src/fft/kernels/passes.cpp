@@ -117,9 +117,10 @@ consteval RadixKernels radix_kernels() {
     kernels.first_from_pairs = run_pass<T, Radix, false, true, false>;
     kernels.twiddled = run_pass<T, Radix, true, false, false>;
     kernels.twiddled_to_pairs = run_pass<T, Radix, true, false, true>;
-    if constexpr (Radix == 8 || Radix == 16) {
+    if constexpr (Radix == 4 || Radix == 8 || Radix == 16) {
       kernels.only_to_pairs = run_pass<T, Radix, false, false, true>;
-      if constexpr (Radix % kLanes<T> == 0) kernels.head = run_head<T, Radix>;
+      kernels.only_on_pairs = run_pass<T, Radix, false, true, true>;
+      if constexpr (Radix > 4 && Radix % kLanes<T> == 0) kernels.head = run_head<T, Radix>;
     }
   }
   return kernels;
