@@ -31,7 +31,7 @@ struct ConvOptions {
   bool same_padding = false;
   Activation activation = Activation::none;
   ConvAlgorithm algorithm = ConvAlgorithm::automatic;
-  /// With `ConvAlgorithm::winograd`, the m of F(m,3): 2, 4, 5 or 6. With 0 the cost model picks.
+  /// With `ConvAlgorithm::winograd`, the m of F(m,3): 2, 4, 5, 6 or 8. With 0 the cost model picks.
   int winograd_tile = 0;
 };
 

@@ -24,7 +24,7 @@ constexpr double kPointOverhead = 20, kPixelOverhead = 10;
 constexpr double kRunOverhead = 2;
 // Filters that are too large for the caches arrive no faster than this many bytes for each
 // multiply-add. The prefetch hides that behind enough rows.
-constexpr double kFetchedBytes = 5, kCachedFilterBytes = 4 << 20;
+constexpr double kFetchedBytes = 3.5, kCachedFilterBytes = 4 << 20;
 
 constexpr double kNanosecondsPerMultiplyAdd = 0.2;
 
@@ -63,6 +63,10 @@ double winograd_time(const Problem& problem, const ProductKernels& kernels, int 
          points * (kInputTransform * inputs + kOutputTransform * outputs + kPointOverhead);
 }
 
+/// The largest tile whose error is within the type's bound with any input. A lone pixel at the
+/// centre of an F(6,3) tile is off by 6e-6, and F(8,3) is ten times worse.
+int largest_tile(DType dtype) { return dtype == DType::f32 ? 5 : dtype == DType::f16 ? 6 : 8; }
+
 }  // namespace
 
 int choose_winograd_tile(const Problem& problem, Isa isa, bool prepared, bool direct_allowed) {
@@ -76,8 +80,7 @@ int choose_winograd_tile(const Problem& problem, Isa isa, bool prepared, bool di
   const ProductKernels& kernels = *find_product_kernels(isa, DType::f32);
   const Problem joined = with_joined_groups(problem, kernels.lanes);
   for (const int tile : kWinogradTiles) {
-    // A lone pixel at the centre of an F(6,3) tile is off by 6e-6, which is over fp32's bound.
-    if (tile == 6 && problem.layouts.x.dtype == DType::f32) continue;
+    if (tile > largest_tile(problem.layouts.x.dtype)) continue;
     const double time =
         winograd_time(joined, kernels, tile, prepared) / static_cast<double>(joined.joined_groups);
     if (time < 0.98 * least) {

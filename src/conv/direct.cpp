@@ -168,8 +168,17 @@ void Direct::choose_blocks() {
   if (workers_ > 1) {
     const auto share = static_cast<Index>(all_pixels / (6 * workers_));
     pixels = lesser(pixels, greater(share, filters_.panels() < workers_ ? 24 : kMinBoxPixels));
+    // A few panels that do not share out evenly are better shared by their pixels.
+    if (filters_.panels() < 4 * Index{workers_} && problem.filters % (workers_ * panel) != 0) {
+      pixels = lesser(pixels, greater(static_cast<Index>(all_pixels / workers_) + 1, 24));
+    }
   }
   boxes_ = BoxGrid(problem, pixels);
+  if (boxes_.count() > 2 * Index{workers_} && boxes_.count() % workers_ != 0) {
+    const auto wanted = static_cast<double>(round_up(boxes_.count(), workers_));
+    const BoxGrid even(problem, static_cast<Index>(problem.pixels() / wanted) + 1);
+    if (even.count() % workers_ == 0) boxes_ = even;
+  }
   parts_ = filter_parts(problem.groups * boxes_.count(), workers_, filters_.panels());
 }
 
@@ -280,7 +289,7 @@ bool Direct::run_task(const Operands& operands, const Resources& resources, Inde
   const bool only_block =
       filters_.passes() == 1 && problem_.groups == 1 && part.size() <= block_filters_;
   // The hardware keeps up with short pixels.
-  const bool fetches_a = filters_.words() * problem_.groups >= kernels_.lanes;
+  const bool fetches_a = filters_.words() * problem_.groups > 2 * kernels_.lanes;
   bool finite = true;
 
   for (Index pass = 0; pass < filters_.passes(); ++pass) {

@@ -115,7 +115,7 @@ struct WinogradKernels {
   bool (*transform_outputs)(const TileStrip& source, Index channels, const Destination& target);
 };
 
-inline constexpr int kWinogradTiles[] = {2, 4, 5, 6};
+inline constexpr int kWinogradTiles[] = {2, 4, 5, 6, 8};
 
 /// Each channel with a filter of its own.
 struct DepthwiseProduct {

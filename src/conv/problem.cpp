@@ -43,7 +43,7 @@ void check_options(const Layout& w, const ConvOptions& options) {
   }
   if (options.winograd_tile != 0 &&
       (!winograd || std::ranges::count(kWinogradTiles, options.winograd_tile) == 0)) {
-    fail_value(kOperation, "winograd_tile must be 2, 4, 5 or 6, with the Winograd algorithm");
+    fail_value(kOperation, "winograd_tile must be 2, 4, 5, 6 or 8, with the Winograd algorithm");
   }
 }
 

@@ -16,6 +16,8 @@ namespace {
 
 // The tiles and channels that pass through the buffers at once, where images need buffers.
 constexpr Index kBufferedTiles = 24, kStagedPlanes = 16, kStagedChannels = 64;
+// Enough to hide fetching any filters.
+constexpr Index kLeastOwnTiles = 36;
 // Unprepared filters are transformed in slices of about this size.
 constexpr Index kSliceBytes = Index{28} << 20;
 // What all workers' tiles may take, unless each has just one strip.
@@ -166,7 +168,9 @@ void Winograd::choose_blocks() {
   const Index most = lesser(lesser(wanted, 108), kAllTilesBytes / workers_ / tile_bytes);
   const Index limit = greater(round_down(most, strip), strip);
   tile_blocks_ = tiles_ <= limit * 3 / 2 && most == wanted ? 1 : ceil_div(tiles_, limit);
-  if (filters_.blocks() < workers_ || tile_blocks_ >= 2 * workers_) {
+  // Workers that share a block by its filters each transform all of its inputs.
+  if (filters_.blocks() < workers_ || tile_blocks_ >= 2 * workers_ ||
+      tiles_ >= kLeastOwnTiles * round_up(tile_blocks_, workers_)) {
     tile_blocks_ = lesser(round_up(tile_blocks_, workers_), ceil_div(tiles_, strip));
   }
   // Whole strips multiply a little faster, but a few blocks must be equal to finish together.

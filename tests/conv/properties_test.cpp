@@ -22,7 +22,10 @@ GuardedTensor random_images(DType dtype, const Dims& shape, Index style, Random&
 /// Runs one convolution with a random type, epilogue and layouts. Returns the plan's description.
 std::string check_conv(const Dims& x_shape, const Dims& w_shape, ConvOptions options,
                        Random& random) {
-  const DType dtype = random.pick({DType::f32, DType::f32, DType::f32, DType::bf16, DType::f16});
+  const DType dtype =
+      options.winograd_tile == 8
+          ? DType::bf16
+          : random.pick({DType::f32, DType::f32, DType::f32, DType::bf16, DType::f16});
   const Index usual_style = random.between(0, 3);
   const auto images = [&](const Dims& shape) {
     return random_images(dtype, shape, random.one_in(5) ? random.between(0, 2) : usual_style,
@@ -161,8 +164,8 @@ TEST_P(ConvProperties, DepthwiseMatchesTheReference) {
 
 TEST_P(ConvProperties, EveryWinogradTileMatchesTheReference) {
   Random random(4);
-  for (int trial = 0; trial < 64; ++trial) {
-    const int tile = random.pick({2, 4, 5, 6});
+  for (int trial = 0; trial < 80; ++trial) {
+    const int tile = random.pick({2, 4, 5, 6, 8});
     ConvOptions options = winograd_options(tile, random.pick({0, 1, 1, 3, 9}));
     options.groups = options.padding[0] > 1 ? 1 : random.pick({1, 1, 2, 4});
     const Dims w_shape{options.groups * random.pick({1, 4, 5, 16}), random.pick({1, 3, 4, 16}), 3,
@@ -211,26 +214,32 @@ TEST_P(ConvProperties, LargeSumsStayWithinTheBoundAndTheScratchLimit) {
   }
 }
 
-TEST_P(ConvProperties, LargeLonePixelsStayWithinTheBoundAtEveryPlaceInATile) {
-  const auto w = Tensor::random(DType::f32, {16, 256, 3, 3}, 1);
-  const auto pixel = Tensor::random(DType::f32, {256}, 2);
-  const Conv2d layer(w, {}, {.algorithm = ConvAlgorithm::winograd});
-  for (Index place = 6; place < 12; ++place) {
-    const Tensor x(DType::f32, {1, 256, 26, 26}), out(DType::f32, {1, 16, 24, 24});
+void check_lone_pixels(DType dtype, const ConvOptions& options, Range places) {
+  const auto w = Tensor::random(dtype, {16, 256, 3, 3}, 1);
+  const auto pixel = Tensor::random(dtype, {256}, 2);
+  const Conv2d layer(w, {}, options);
+  for (Index place = places.begin; place < places.end; ++place) {
+    const Tensor x(dtype, {1, 256, 26, 26}), out(dtype, {1, 16, 24, 24});
     for (Index c = 0; c < 256; ++c)
       reference::set(x, {0, c, place, place}, reference::get_at(pixel, c));
     layer(x, out);
     // Only the nine outputs that see the pixel are not zero.
     const Tensor expected(DType::f64, out.shape);
-    const View near(static_cast<float*>(x.data) + (place - 2) * 27,
+    const View near(static_cast<char*>(x.data) + (place - 2) * 27 * size_of(dtype),
                     Layout(x.dtype, {1, 256, 5, 5}, x.strides));
     const Tensor nine = reference::Convolution{near, w}.result();
     reference::for_each_index(nine.shape, [&](const Dims& at) {
       reference::set(expected, {0, at[1], place - 2 + at[2], place - 2 + at[3]},
                      reference::get(nine, at));
     });
-    EXPECT_LE(reference::relative_error(out, expected), 5e-6) << place;
+    EXPECT_LE(reference::relative_error(out, expected), reference::conv_tolerance(dtype)) << place;
   }
+}
+
+TEST_P(ConvProperties, LargeLonePixelsStayWithinTheBoundAtEveryPlaceInATile) {
+  check_lone_pixels(DType::f32, {.algorithm = ConvAlgorithm::winograd}, {6, 12});
+  check_lone_pixels(DType::f16, winograd_options(6, 0), {6, 12});
+  check_lone_pixels(DType::bf16, winograd_options(8, 0), {8, 16});
 }
 
 TEST(ConvLayer, KeepsItsOwnFiltersAndTransformsThemOnce) {

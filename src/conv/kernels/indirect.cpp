@@ -9,6 +9,8 @@ namespace {
 
 constexpr int kStepBytes = 4, kUnrolledSteps = 4, kUnrolledBytes = kUnrolledSteps * kStepBytes;
 
+constexpr int kStreams = 8;
+
 /// Folded tiles need the registers, and pay only where vectors are wide.
 constexpr bool kFoldsTiles = kLanes<float> == 16;
 
@@ -17,15 +19,17 @@ struct Fetching {
   const std::byte* next_b;
   Index b_step;  ///< Bytes of the next B for each vector of a round.
   bool twice;
-  Index strip_lines;  ///< Of the lookahead.
+  Index streams;  ///< That each tile gives to the lookahead.
 };
 
-TW_INLINE void fetch_ahead(SpanQueue& lookahead, Index lines) {
-  for (Span* span = lookahead.next; span != lookahead.end; lookahead.next = ++span) {
-    const std::byte* line = span->begin;
-    for (; line < span->end && lines > 0; line += kCacheLineBytes, --lines) prefetch_far(line);
-    span->begin = line;
-    if (lines == 0) return;
+/// A tile fetches eight streams, each as long as a row of A. This gives the last `count` of them to
+/// the queue.
+TW_INLINE void take_streams(SpanQueue& queue, Index count, Index bytes,
+                            const std::byte* (&streams)[kStreams]) {
+  for (Index i = kStreams - count; i < kStreams && queue.next != queue.end; ++i) {
+    streams[i] = queue.next->begin;
+    queue.next->begin += bytes;
+    if (queue.next->begin >= queue.next->end) ++queue.next;
   }
 }
 
@@ -177,9 +181,6 @@ void multiply_strips(const IndirectProduct& product, Range rows, Range panels, F
         next_rows[r] = (is_last ? product.next_a : product.a) + next[r % Height].start;
       }
     }
-    if (fetching.strip_lines > 0 && panels.begin == 0) {
-      fetch_ahead(*product.lookahead, fetching.strip_lines);
-    }
     for (Index panel = panels.begin; panel < panels.end; ++panel) {
       const Index first_col = panel * kTileVectors * kLanes<float>;
       if (product.out_is_final) {
@@ -190,6 +191,10 @@ void multiply_strips(const IndirectProduct& product, Range rows, Range panels, F
         }
       } else {
         prefetch_rows<float, Height, kWidth>(product.out, places, first_col);
+      }
+      if (fetching.streams > 0) {
+        take_streams(*product.lookahead, fetching.streams,
+                     round_down(product.panel_steps * kStepBytes, kCacheLineBytes), next_rows);
       }
       multiply_tile<Mac, Height, Cols>(product, places, panel, fetches_a ? next_rows : nullptr,
                                        fetching);
@@ -229,9 +234,11 @@ void multiply(const IndirectProduct& product) {
         lesser(ceil_div(kShare, strips.count * (fetching.twice ? 2 : 1)), kCacheLineBytes);
   }
   if (const SpanQueue* ahead = product.lookahead; ahead != nullptr && ahead->next != ahead->end) {
-    const auto multiply_adds =
-        static_cast<double>(strips.height(0) * vectors * product.panel_steps);
-    fetching.strip_lines = 1 + static_cast<Index>(ahead->lines_per_multiply_add * multiply_adds);
+    // A stream fetches a line in this many multiply-adds of a tile.
+    const Index each_line =
+        strips.low_height * lesser(vectors, kTileVectors) * kCacheLineBytes / kStepBytes;
+    const double wanted = ahead->lines_per_multiply_add * static_cast<double>(each_line);
+    fetching.streams = lesser(1 + static_cast<Index>(wanted), kStreams);
   }
   const auto run = [&](Index height, Range rows) TW_INLINE_LAMBDA {
     const auto& by_kind = kStrips<Mac>[height];

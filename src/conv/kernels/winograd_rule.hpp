@@ -26,6 +26,8 @@ template <>
 inline constexpr double kWinogradPoints<5>[] = {0.875, 0.25, 1.75};
 template <>
 inline constexpr double kWinogradPoints<6>[] = {1, 0.5, 2};
+template <>
+inline constexpr double kWinogradPoints<8>[] = {0.75, 1.375, 0.3125, 3};
 
 template <int Count, class Body>
 TW_INLINE void for_constants(const Body& body) {
