@@ -5,6 +5,7 @@ import dataclasses
 import importlib
 import json
 import sys
+import time
 from pathlib import Path
 from random import Random
 
@@ -64,6 +65,10 @@ def use_threads(threads: int) -> None:
     threadpoolctl.threadpool_limits(threads)
     torch.set_num_threads(threads)
     tw.set_num_threads(threads)
+    # A new thread may share its parent's core until the system has seen both busy for a while.
+    x, deadline = torch.ones(1 << 20), time.perf_counter() + 1
+    while threads > 1 and time.perf_counter() < deadline:
+        x.mul_(1)
 
 
 def is_wanted(case: Case, arguments: argparse.Namespace) -> bool:

@@ -150,27 +150,29 @@ struct Atom : InstructionType {
         as<Vec<Bits<Operand>>>(words));
   }
 
-  /// A word for each of `count` neighbours, from `depth` lines that lie `k_stride` apart along K.
+  /// A word for each of `count` elements `stride` apart, from `depth` lines that lie `k_stride`
+  /// apart along K.
   TW_INLINE static Words across(const Input* source, Index k_stride, Index depth = kGroup,
-                                Index count = kLanes<Sum>) {
+                                Index count = kLanes<Sum>, Index stride = 1) {
     if constexpr (kGroup == 1) {
-      return along(source, 1, count);
+      return along(source, stride, count);
     } else {
+      [[maybe_unused]] const bool whole = depth >= kGroup && count >= kLanes<Sum> && stride == 1;
 #if defined(__AVX2__) && !defined(__AVX512F__)
-      if (std::is_same_v<Operand, std::int16_t> && depth >= kGroup && count >= kLanes<Sum>) {
+      if (std::is_same_v<Operand, std::int16_t> && whole) {
         const __m128i pairs =
             _mm_unpacklo_epi8(_mm_loadu_si64(source), _mm_loadu_si64(source + k_stride));
         return as<Words>(_mm256_cvtepi8_epi16(pairs));
       }
 #elif defined(__AVX512BF16__)
-      if (depth >= kGroup && count >= kLanes<Sum>) return interleave_lines(source, k_stride);
+      if (whole) return interleave_lines(source, k_stride);
 #endif
       constexpr int kBits = 8 * sizeof(Operand);
       using Word = Vec<std::uint32_t>;
       Word words{};
       TW_UNROLL for (int k = 0; k < kGroup; ++k) {
         if (k >= depth) break;
-        const auto line = load_strided<Narrow<Input, Sum>>(source + k * k_stride, 1, count);
+        const auto line = load_strided<Narrow<Input, Sum>>(source + k * k_stride, stride, count);
         auto part = as<Word>(extend<std::int32_t>(line));
         if (std::is_signed_v<Input> && k + 1 < kGroup) part &= (1U << kBits) - 1;
         words |= part << (k * kBits);

@@ -1,2 +1,2 @@
-target_sources(tilewright_objects PRIVATE activation.cpp block_product.cpp kernels.cpp)
+target_sources(tilewright_objects PRIVATE activation.cpp block_product.cpp block_sizes.cpp kernels.cpp)
 tilewright_kernels(kernels/products.cpp kernels/sums.cpp)

@@ -79,6 +79,9 @@ class BlockProduct {
   void finish(const ProductOperands& operands, Rows sums, Range rows, Range cols) const;
 
  private:
+  // Rows that are packed, multiplied and finished together, while they are in cache.
+  static constexpr Index kGroupRows = 48, kGroupBytes = 32 << 10;
+
   struct Pass;
   void choose_blocks();
   void run_passes(const ProductOperands& operands, Range rows, Range cols,

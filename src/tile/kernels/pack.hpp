@@ -29,19 +29,24 @@ TW_INLINE void pack(const Matrix source, Index count, Index depth, const Panels 
     }
   };
 
-  if (stride == 1 && (k_stride != 1 || (ToPanels && depth == 1))) {
+  // Vectors are read in the direction in which the elements lie closer together.
+  const bool closer_across = k_stride != 1 && stride > 0 && (stride == 1 || stride < k_stride);
+  if (closer_across || (stride == 1 && ToPanels && depth == 1)) {
     const Index ahead =
         (count > 4 * kSide ? 8 * kGroup : kShortLinesAhead) * k_stride * kInputBytes;
     const auto read = [=](Index step, Index v, auto inside) TW_INLINE_LAMBDA {
-      const auto* start = elements + step * kGroup * k_stride + v * kSide;
+      const auto* start = elements + step * kGroup * k_stride + v * kSide * (inside ? 1 : stride);
       if (ToPanels) prefetch(start, ahead);
-      return inside ? Atom::across(start, k_stride)
-                    : Atom::across(start, k_stride, depth - step * kGroup, count - v * kSide);
+      return inside
+                 ? Atom::across(start, k_stride)
+                 : Atom::across(start, k_stride, depth - step * kGroup, count - v * kSide, stride);
     };
+    Extent vectors = extent_of(count, kSide);
+    if (stride != 1) vectors.whole = 0;
     if constexpr (ToPanels) {
-      copy_vectors(steps, extent_of(count, kSide), read, write);
+      copy_vectors(steps, vectors, read, write);
     } else {
-      transpose_vectors<Words>(steps, extent_of(count, kSide), count, read, write);
+      transpose_vectors<Words>(steps, vectors, count, read, write);
     }
     return;
   }
