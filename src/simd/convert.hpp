@@ -75,7 +75,8 @@ TW_INLINE Vec<std::uint16_t, kLanes<float>> to_float16(Vec<float> value) {
 #else
   using Word = Vec<std::int32_t>;
   const Word magnitude = as<Word>(value) & 0x7fffffff;
-  const Word normal = (magnitude - (0x38000000 - 0xfff) + ((magnitude >> 13) & 1)) >> 13;
+  const auto wrapping = as<Vec<std::uint32_t>>(magnitude);
+  const Word normal = as<Word>((wrapping - 0x38000000 + 0xfff + ((wrapping >> 13) & 1)) >> 13);
   // Adding one half leaves exactly the subnormal's bits at the bottom of the sum, rounded.
   const Word subnormal = as<Word>(as<Vec<float>>(magnitude) + 0.5f) - 0x3f000000;
   const Word special = magnitude > 0x7f800000 ? 0x7e00 : 0x7c00;

@@ -40,7 +40,7 @@ CCall matmul_call(Random& random) {
                 },
                 tw_matmul_plan_destroy);
           },
-          {[=] { options->activation = -1; }, [=] { options->activation = TW_SILU + 1; }}};
+          {[=] { options->activation = -1; }, [=] { options->activation = 100; }}};
 }
 
 CCall attention_call(Random& random, bool backward) {
