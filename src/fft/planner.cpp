@@ -29,6 +29,10 @@ double access_cycles(Access access, Index lanes) {
   return access == Access::across ? 1 : access == Access::along ? 3.5 : 1.2 * lanes;
 }
 
+double doublings_beyond(Index bytes, Index cache) {
+  return bytes > cache ? std::log2(static_cast<double>(bytes) / cache) : 0;
+}
+
 std::vector<Index> divisors(Index value) {
   std::vector<Index> found{1};
   std::size_t fresh = 0;
@@ -114,10 +118,9 @@ Passes Planner::passes(Index length, int sign, double scale, Index out_step) {
 }
 
 double Planner::passes_cycles(Index length, Index out_step) {
-  const auto bytes = static_cast<double>(2 * length * machine.point);
-  const auto beyond = [&](Index cache) { return std::max(0.0, std::log2(bytes / cache)); };
-  const double slowdown =
-      1 + 0.4 * std::min(1.0, beyond(cpu_info().l1_bytes)) + 0.3 * beyond(cpu_info().l2_bytes / 4);
+  const Index bytes = 2 * length * machine.point;
+  const double slowdown = 1 + 0.4 * std::min(1.0, doublings_beyond(bytes, cpu_info().l1_bytes)) +
+                          0.3 * doublings_beyond(bytes, cpu_info().l2_bytes / 4);
   const int last = last_radix(length, out_step);
   const double cycles = factoring(length / last).cycles + (last > 1 ? pass_cycles(last) : 0);
   return length * (cycles - (length > 1 ? kUntwiddledSaving : 0)) * slowdown + kCallCycles;
@@ -233,12 +236,18 @@ void Planner::consider_chirp(const Problem& problem, Choice& best) {
   const Index lanes = machine.lanes, ends = problem.inputs() + problem.outputs();
   const Index squares = ceil_div(ends - 1, lanes * lanes);
   const auto side = static_cast<Index>(std::sqrt(squares));
-  for (Index a = next_smooth(side / 3); a <= 2 * side; a = next_smooth(a + 1 + a / 16)) {
+  for (Index a = next_smooth(side / 5); a <= 2 * side; a = next_smooth(a + 1 + a / 16)) {
     const Index b = next_smooth(ceil_div(squares, a)), p = lanes * b, q = lanes * a;
-    const double one_way = b * (passes_cycles(q) + 4 * kCallCycles) + a * passes_cycles(p);
+    // Columns go in groups, which outgrow L2 sooner than a panel of rows does.
+    const double crowding =
+        1 + 0.25 * doublings_beyond(16 * q * machine.point, cpu_info().l2_bytes);
+    const double one_way =
+        b * (crowding * passes_cycles(q) + 4 * kCallCycles) + a * passes_cycles(p);
     const double rest =
         b * q * (2 * kTurnCycles + 3 * kMultiplyCycles) + ends * 2 * kMultiplyCycles / lanes;
-    consider(best, {Choice::chirp, 2 * one_way + rest + copy_cycles(problem), p, q});
+    // Its tables are as large as its data, so it leaves the caches sooner than other methods.
+    const double slowdown = 1 + 0.2 * doublings_beyond(p * q * machine.pair, cpu_info().l2_bytes);
+    consider(best, {Choice::chirp, slowdown * (2 * one_way + rest) + copy_cycles(problem), p, q});
   }
 }
 
