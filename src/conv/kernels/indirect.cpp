@@ -45,14 +45,23 @@ struct Columns {
   Index first, count;
 };
 
-template <class T, int Height, int Width>
-TW_INLINE void prefetch_rows(Rows rows, const RowPlace* places, Index first_col) {
+template <class T, int Width>
+TW_INLINE void prefetch_row(Rows rows, Index index, Index first_col) {
   constexpr int kBytes = Width * kLanes<float> * sizeof(T);
-  TW_UNROLL for (int r = 0; r < Height; ++r) {
-    const Index start = places[r].index * rows.stride + first_col * Index{sizeof(T)};
-    TW_UNROLL for (int byte = 0; byte < kBytes; byte += kCacheLineBytes) {
-      prefetch(rows.data, start + byte);
-    }
+  const Index start = index * rows.stride + first_col * Index{sizeof(T)};
+  TW_UNROLL for (int byte = 0; byte < kBytes; byte += kCacheLineBytes) {
+    prefetch(rows.data, start + byte);
+  }
+}
+
+template <class Operand, int Width>
+TW_INLINE void prefetch_results(const IndirectProduct& product, Index index, Index first_col) {
+  if (!std::is_same_v<Operand, float> && !product.out_is_final) {
+    return prefetch_row<float, Width>(product.out, index, first_col);
+  }
+  prefetch_row<Operand, Width>(product.out, index, first_col);
+  if (product.residual.data != nullptr) {
+    prefetch_row<Operand, Width>(product.residual, index, first_col);
   }
 }
 
@@ -99,7 +108,8 @@ TW_INLINE void finish_tile(Vec<float> (&sums)[Height][Width], const IndirectProd
 /// line.
 template <class Mac, int Height, int Cols, int Width = ceil_div(Cols, kLanes<float>)>
 TW_INLINE void multiply_tile(const IndirectProduct& product, const RowPlace* places, Index panel,
-                             const std::byte* const* next_rows, Fetching& fetching) {
+                             const std::byte* const* next_rows, const RowPlace* results,
+                             Fetching& fetching) {
   using Words = typename Mac::Words;
   constexpr int kRowBytes = Width * kVectorBytes, kRowLines = ceil_div(kRowBytes, kCacheLineBytes);
   constexpr bool kFolds = Width == 1 && kFoldsTiles;
@@ -117,6 +127,11 @@ TW_INLINE void multiply_tile(const IndirectProduct& product, const RowPlace* pla
   const std::byte* next_b = fetching.next_b;
   const Index b_step = fetching.b_step;
   const bool fetches_twice = fetching.twice;
+  // All of `results` at once would hold up the loads behind them.
+  const RowPlace* const last_result = results + Height;
+  const auto fetch_result = [&]() TW_INLINE_LAMBDA {
+    prefetch_results<typename Mac::Operand, Width>(product, results++->index, first_col);
+  };
 
   for (const Run* run = product.runs; run != product.runs + product.run_count; ++run) {
     const std::byte* b =
@@ -141,6 +156,7 @@ TW_INLINE void multiply_tile(const IndirectProduct& product, const RowPlace* pla
         prefetch(pair[0], offset);
         prefetch(pair[1], offset);
       }
+      if (results != last_result) fetch_result();
       if (b_step != 0) fetch_b();
       // With few strips, B has to arrive faster.
       if (fetches_twice) fetch_b();
@@ -155,6 +171,7 @@ TW_INLINE void multiply_tile(const IndirectProduct& product, const RowPlace* pla
     }
     for (; offset < end; offset += kStepBytes, b += kRowBytes) step(0);
   }
+  while (results != last_result) fetch_result();
   fetching.next_b = next_b;
   if constexpr (kFolds) {
     TW_UNROLL for (int r = 0; r < Height; ++r) tile.sums[r][0] += folded.total(r);
@@ -166,9 +183,7 @@ TW_INLINE void multiply_tile(const IndirectProduct& product, const RowPlace* pla
 /// Strips of one height times some panels of one width.
 template <class Mac, int Height, int Cols>
 void multiply_strips(const IndirectProduct& product, Range rows, Range panels, Fetching& fetching) {
-  using Operand = typename Mac::Operand;
-  constexpr int kWidth = ceil_div(Cols, kLanes<float>);
-  const std::byte* next_rows[8];
+  const std::byte* next_rows[kStreams];
   const bool fetches_a = product.next_a != nullptr;
   for (Index row = rows.begin; row < rows.end; row += Height) {
     const RowPlace* places = product.places + row;
@@ -177,27 +192,19 @@ void multiply_strips(const IndirectProduct& product, Range rows, Range panels, F
     const RowPlace* next =
         product.places + (is_last ? 0 : lesser(row + Height, product.rows - Height));
     if (fetches_a) {
-      TW_UNROLL for (int r = 0; r < 8; ++r) {
+      TW_UNROLL for (int r = 0; r < kStreams; ++r) {
         next_rows[r] = (is_last ? product.next_a : product.a) + next[r % Height].start;
       }
     }
+    // A short product would end before its own results arrive from memory.
+    const RowPlace* results = product.out_is_final ? next : places;
     for (Index panel = panels.begin; panel < panels.end; ++panel) {
-      const Index first_col = panel * kTileVectors * kLanes<float>;
-      if (product.out_is_final) {
-        // A short product would end before its own results arrive from memory.
-        prefetch_rows<Operand, Height, kWidth>(product.out, next, first_col);
-        if (product.residual.data != nullptr) {
-          prefetch_rows<Operand, Height, kWidth>(product.residual, next, first_col);
-        }
-      } else {
-        prefetch_rows<float, Height, kWidth>(product.out, places, first_col);
-      }
       if (fetching.streams > 0) {
         take_streams(*product.lookahead, fetching.streams,
                      round_down(product.panel_steps * kStepBytes, kCacheLineBytes), next_rows);
       }
       multiply_tile<Mac, Height, Cols>(product, places, panel, fetches_a ? next_rows : nullptr,
-                                       fetching);
+                                       results, fetching);
     }
   }
 }
