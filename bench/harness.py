@@ -1,6 +1,5 @@
 """Times our calls beside the peers', in one process and on the same data."""
 
-import functools
 import math
 import time
 from collections.abc import Callable, Iterator
@@ -118,28 +117,24 @@ def time_in_turns(
     return best
 
 
-_peaks: dict[tuple[str, int], float] = {}
+_best_rates: dict[tuple[Any, int], float] = {}
 
 
-def _peak(dtype: str, threads: int) -> float:
+def _rate(measure: Callable[[Any], float], argument: Any, threads: int) -> float:
     """The best so far, since a busy host can spoil any one measurement."""
-    _peaks[dtype, threads] = max(_peaks.get((dtype, threads), 0), _core.measure_peak(dtype))
-    return _peaks[dtype, threads]
-
-
-@functools.cache
-def _bandwidth(size: int, threads: int) -> float:
-    return _core.measure_read_bandwidth(size)
+    key = argument, threads
+    _best_rates[key] = max(_best_rates.get(key, 0), measure(argument))
+    return _best_rates[key]
 
 
 def _limit_seconds(contest: Contest, threads: int) -> float | None:
     if contest.peak_type is None:
         return None
-    computing = contest.operations / _peak(contest.peak_type, threads)
-    if contest.bytes / 2e9 < computing:  # No memory is that slow, so there is no need to measure.
+    computing = contest.operations / _rate(_core.measure_peak, contest.peak_type, threads)
+    if contest.bytes / 5e9 < computing:  # No memory is that slow, so there is no need to measure.
         return computing
-    size = 2 ** round(math.log2(contest.bytes))
-    return max(computing, contest.bytes / _bandwidth(size, threads))
+    size = round(2 ** (round(4 * math.log2(contest.bytes)) / 4))
+    return max(computing, contest.bytes / _rate(_core.measure_read_bandwidth, size, threads))
 
 
 def run_case(case: Case, threads: int, seconds: float) -> Result:
@@ -151,8 +146,7 @@ def run_case(case: Case, threads: int, seconds: float) -> Result:
             error = relative_error(call(), expected)
         if not error <= contest.tolerance:
             raise SystemExit(f"{case.name}: {name} is off by {error:.1e}")
-    if contest.peak_type is not None:
-        _peak(contest.peak_type, threads)
+    _limit_seconds(contest, threads)
     times = time_in_turns(ours | contest.peers, threads, seconds, case.routed)
     limit = _limit_seconds(contest, threads)
     return Result(

@@ -36,17 +36,17 @@ double measure_peak(DType input) {
 }
 
 double measure_read_bandwidth(Index bytes) {
-  constexpr int kMostStreams = 8;
   const int threads = available_threads();
   // An odd number of 256-byte steps in each stream keeps them in different cache sets.
-  const Index share = (greater(bytes / threads / kMostStreams / 256, 1) | 1) * 256 * kMostStreams;
+  const Index share =
+      (greater(bytes / threads / kMostReadStreams / 256, 1) | 1) * 256 * kMostReadStreams;
   const Buffer buffer("measure_read_bandwidth", share * threads);
   std::memset(buffer.data(), 1, buffer.bytes());
   const Index repeats = ceil_div(Index{64} << 20, share);
   const auto read = TW_SELECT_KERNELS_NO_DOT(active_isa(), read_streams);
   double seconds = 1e9;
   // Some CPUs need several streams to keep the memory busy.
-  for (int streams : {1, 4, kMostStreams}) {
+  for (int streams : {1, 4, kMostReadStreams}) {
     seconds = std::min(seconds, best_seconds(3, threads, [&](Index thread) {
                          for (Index i = 0; i < repeats; ++i)
                            read(buffer.data() + thread * share, share / streams, streams);

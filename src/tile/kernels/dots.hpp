@@ -113,7 +113,7 @@ void multiply_dots(const DotProduct& product) {
       for_sizes<kTallest>([](auto height) { return &multiply_dot_tiles<Atom, height()>; });
   constexpr Index kInputBytes = sizeof(typename Atom::Input);
   // Empirical: columns long enough to hide scattering their sums, and a chunk that stays in L1.
-  constexpr Index kLongColumnBytes = 1024, kChunkBytes = 8192;
+  constexpr Index kLongColumnBytes = 1024, kChunkBytes = 8192, kBytesInL1 = 64 << 10;
   const auto width_of = [](Index height) { return height == 1 ? kDotWidth<1> : kDotWidth<2>; };
   const Strips strips = cut_into_strips<kTallest>(product.rows);
   const Index depth_bytes = product.depth * kInputBytes, cols = product.cols;
@@ -121,12 +121,13 @@ void multiply_dots(const DotProduct& product) {
 
   Index col = 0;
   if (const Index band = cols / width_of(product.rows);
-      strips.count == 1 && cold && band > 1 &&
-      depth_bytes * (product.rows == 1 ? 2 : 1) >= kLongColumnBytes) {
+      strips.count == 1 && (cold || (product.rows == 1 && cols * depth_bytes > kBytesInL1)) &&
+      band > 1 && depth_bytes * (product.rows == 1 ? 2 : 1) >= kLongColumnBytes) {
     // Each column of the tile walks through a band of its own. Those are long sequential streams,
-    // which is what keeps the memory busy. Beside one row's little work, the CPU's own prefetcher
-    // follows them best alone.
-    const Index pace = product.rows == 1 ? 0 : kCacheLineBytes;
+    // which L2 and the memory deliver fastest. Beside one row's little work, the CPU's own
+    // prefetcher follows them best alone.
+    const bool converts = !std::is_same_v<typename Atom::Input, typename Atom::Operand>;
+    const Index pace = cold && (product.rows > 1 || converts) ? kCacheLineBytes : 0;
     kRuns[product.rows](product, {0, 0, band, band, product.lead_bytes, pace});
     col = band * width_of(product.rows);
   }
