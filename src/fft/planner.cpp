@@ -157,9 +157,14 @@ double Planner::lanes_cycles(const Problem& problem) {
 
 double Planner::braid_cycles(const Problem& problem) {
   const Index points = problem.length * problem.braid;
+  const double butterflies = problem.braid * (passes_cycles(problem.length) - kCallCycles);
+  if (problem.braid % machine.lanes == 0) {
+    if (points * machine.pair > cpu_info().l1_bytes / 8) return kNever;
+    return (butterflies + points) / machine.lanes + kCallCycles;
+  }
   if (points * machine.point > cpu_info().l2_bytes / 4) return kNever;
   const double transfers = 2 * access_cycles(Access::along, machine.lanes) * points;
-  const double panel = problem.braid * (passes_cycles(problem.length) - kCallCycles) + transfers;
+  const double panel = butterflies + transfers;
   return (panel * ceil_div(problem.count, machine.lanes) + kBatchCycles) / problem.count;
 }
 

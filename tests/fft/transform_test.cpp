@@ -141,7 +141,7 @@ TEST_P(Fft, ShortPowersOfTwoInOddBatches) {
 }
 
 TEST_P(Fft, ManySmallArrays) {
-  for (const Index inner : {2, 3, 5, 9}) {
+  for (const Index inner : {2, 3, 5, 8, 9, 16}) {
     for (const FftKind kind : {FftKind::complex, FftKind::real_to_complex}) {
       const FftOptions options{
           .kind = kind, .inverse = inner == 3, .axes = {1, 2}, .lengths = {inner + 3, inner}};
@@ -150,6 +150,8 @@ TEST_P(Fft, ManySmallArrays) {
   }
   const Layout many(DType::c64, {100, 8, 3});
   EXPECT_NE(FftPlan(many, many, {.axes = {1}}).describe().find("braids of 3"), std::string::npos);
+  const Layout wide(DType::c64, {100, 6, 16});
+  EXPECT_NE(FftPlan(wide, wide, {.axes = {1}}).describe().find("wide braids"), std::string::npos);
 }
 
 TEST_P(Fft, EveryRadixOnColumns) {
