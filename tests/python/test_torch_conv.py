@@ -166,7 +166,13 @@ def test_optimize_fuses_timms_norm_with_its_activation(activation):
     model(x)
     fast = tilewright.torch.optimize(model.eval())
     assert_close(fast(x), model(x))
-    left = operators_in(lambda: fast(x)) & {"conv2d", "batch_norm", "hardtanh", "hardtanh_", "silu_"}
+    left = operators_in(lambda: fast(x)) & {
+        "conv2d",
+        "batch_norm",
+        "hardtanh",
+        "hardtanh_",
+        "silu_",
+    }
     assert left == ({"batch_norm"} if activation is nn.Hardswish else set())
     # An input that needs a gradient takes the steps one by one.
     assert_close(fast(x.requires_grad_()).detach(), model(x).detach())
