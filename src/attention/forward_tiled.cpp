@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "attention/fetch_queue.hpp"
 #include "attention/operands.hpp"
 #include "attention/schedule.hpp"
 #include "attention/scores.hpp"
@@ -23,15 +24,22 @@ class TiledForward final : public AttentionSchedule {
                   " threads");
   }
   void run(const AttentionArrays& arrays, std::byte* scratch) const override {
-    // A head's last block goes first: under a causal mask it is the longest.
     parallel_for(problem_.heads * blocks_, workers_, [&](Index task, int worker) {
-      const Index first = (blocks_ - 1 - task % blocks_) * block_queries_;
-      run_block(arrays, task / blocks_, {first, lesser(first + block_queries_, problem_.queries)},
-                scratch + worker * worker_bytes_);
+      run_block(arrays, task, scratch + worker * worker_bytes_);
     });
   }
 
  private:
+  /// What a task's products prefetch: its next keys first, and near its end what follows it.
+  struct Fetches {
+    FetchQueue next_keys, at_the_end;
+    bool near_the_end = false;
+
+    void hand_to(TileProduct& product) {
+      if (!next_keys.empty()) return next_keys.hand_to(product);
+      if (near_the_end && !at_the_end.empty()) at_the_end.hand_to(product);
+    }
+  };
   /// One panel of queries, and its running results.
   struct Strip {
     Range queries;
@@ -47,11 +55,17 @@ class TiledForward final : public AttentionSchedule {
   };
 
   Strip strip_at(Range block, Index first, std::byte* scratch) const;
-  void run_block(const AttentionArrays& arrays, Index head, Range block, std::byte* scratch) const;
+  /// A head's last block goes first: under a causal mask it is the longest.
+  Range queries_of(Index task) const {
+    const Index first = (blocks_ - 1 - task % blocks_) * block_queries_;
+    return {first, lesser(first + block_queries_, problem_.queries)};
+  }
+  FetchQueue needed_at_the_end(const AttentionArrays& arrays, Index task) const;
+  void run_block(const AttentionArrays& arrays, Index task, std::byte* scratch) const;
   KeyBlock prepare_keys(const Matrix& k, const Matrix& v, Range keys, bool reused,
                         std::byte* scratch) const;
   void attend(const Strip& strip, const KeyBlock& block, const ScoreRules& rules,
-              const ScoreRules::Region& region, std::byte* scratch) const;
+              const ScoreRules::Region& region, Fetches& fetches, std::byte* scratch) const;
   void add_cleared_values(const Strip& strip, const Matrix& v, Range keys,
                           std::byte* scratch) const;
 
@@ -59,6 +73,7 @@ class TiledForward final : public AttentionSchedule {
   const ProductKernels& kernels_;
   Index block_keys_, block_queries_ = 0, blocks_ = 0;
   int workers_;
+  bool prefetches_ = false;
   Index strip_bytes_, strips_offset_ = 0, scores_offset_ = 0, worker_bytes_ = 0;
   RowsAt k_buffer_, v_buffer_, one_value_;
   ScoreScratch rules_scratch_;
@@ -82,6 +97,11 @@ TiledForward::TiledForward(const AttentionProblem& problem)
   block_queries_ = even_block(strips, most, 1) * width;
   blocks_ = ceil_div(problem.queries, block_queries_);
   workers_ = static_cast<int>(lesser(workers_, problem.heads * blocks_));
+  const double elements = static_cast<double>(problem.heads) *
+                          static_cast<double>(problem.queries + problem.keys) *
+                          static_cast<double>(problem.head_size + problem.value_size);
+  prefetches_ = elements * static_cast<double>(size_of(problem.input)) >
+                static_cast<double>(cpu_info().l2_bytes);
 
   ScratchLayout layout(kAttention);
   scores_offset_ = layout.add(block_keys_, kernels_.panel_bytes());
@@ -105,9 +125,23 @@ TiledForward::Strip TiledForward::strip_at(Range block, Index first, std::byte* 
           {statistics.from(2), problem_.value_size, kernels_.vectors_for(queries.size())}};
 }
 
-void TiledForward::run_block(const AttentionArrays& arrays, Index head, Range block,
-                             std::byte* scratch) const {
-  const Index width = kernels_.panel_cols();
+/// The task's output, and the start of the task that its thread is likely to take next.
+FetchQueue TiledForward::needed_at_the_end(const AttentionArrays& arrays, Index task) const {
+  FetchQueue queue;
+  queue.add(problem_.matrix(arrays, kOut, task / blocks_), queries_of(task), problem_.value_size);
+  task += workers_;
+  if (task >= problem_.heads * blocks_) return queue;
+  const Range seen = problem_.visible_keys(queries_of(task));
+  const Range keys{seen.begin, lesser(seen.begin + block_keys_, seen.end)};
+  queue.add(problem_.matrix(arrays, kV, task / blocks_), keys, problem_.value_size);
+  queue.add(problem_.matrix(arrays, kQ, task / blocks_), queries_of(task), problem_.head_size);
+  queue.add(problem_.matrix(arrays, kK, task / blocks_), keys, problem_.head_size);
+  return queue;
+}
+
+void TiledForward::run_block(const AttentionArrays& arrays, Index task, std::byte* scratch) const {
+  const Index width = kernels_.panel_cols(), head = task / blocks_;
+  const Range block = queries_of(task);
   const ScoreRules rules(problem_, arrays, head, rules_scratch_, scratch);
   const Matrix q = problem_.matrix(arrays, kQ, head), k = problem_.matrix(arrays, kK, head);
   const Matrix v = problem_.matrix(arrays, kV, head), out = problem_.matrix(arrays, kOut, head);
@@ -123,8 +157,17 @@ void TiledForward::run_block(const AttentionArrays& arrays, Index head, Range bl
   }
 
   const Range seen = problem_.visible_keys(block);
+  Fetches fetches;
+  if (prefetches_) fetches.at_the_end = needed_at_the_end(arrays, task);
   for (Index key = round_down(seen.begin, block_keys_); key < seen.end; key += block_keys_) {
     const Range keys{key, lesser(key + block_keys_, seen.end)};
+    if (prefetches_) {
+      const Range next{keys.end, lesser(keys.end + block_keys_, seen.end)};
+      fetches.next_keys = {};
+      fetches.next_keys.add(k, next, problem_.head_size);
+      fetches.next_keys.add(v, next, problem_.value_size);
+      fetches.near_the_end = keys.end + 3 * block_keys_ >= seen.end;
+    }
     KeyBlock prepared;
     for (Index first = block.begin; first < block.end; first += width) {
       const Strip strip = strip_at(block, first, scratch);
@@ -132,7 +175,7 @@ void TiledForward::run_block(const AttentionArrays& arrays, Index head, Range bl
       if (region.keys.empty()) continue;
       if (prepared.keys.empty())
         prepared = prepare_keys(k, v, keys, block.end - first > width, scratch);
-      attend(strip, prepared, rules, region, scratch);
+      attend(strip, prepared, rules, region, fetches, scratch);
       if (prepared.v_was_cleared) add_cleared_values(strip, v, region.keys, scratch);
     }
   }
@@ -163,27 +206,32 @@ TiledForward::KeyBlock TiledForward::prepare_keys(const Matrix& k, const Matrix&
 }
 
 void TiledForward::attend(const Strip& strip, const KeyBlock& block, const ScoreRules& rules,
-                          const ScoreRules::Region& region, std::byte* scratch) const {
+                          const ScoreRules::Region& region, Fetches& fetches,
+                          std::byte* scratch) const {
   const Index skipped = region.keys.begin - block.keys.begin;
   const Block scores{
       {scratch + scores_offset_, kernels_.panel_bytes()}, region.keys.size(), strip.output.vectors};
-  kernels_.multiply({.rows = scores.lines,
-                     .vectors = scores.vectors,
-                     .steps = kernels_.steps_for(problem_.head_size),
-                     .a = block.k.from(skipped),
-                     .b = strip.q,
-                     .out = scores});
+  const auto multiply = [&](TileProduct&& product) {
+    fetches.hand_to(product);
+    kernels_.multiply(product);
+  };
+  multiply({.rows = scores.lines,
+            .vectors = scores.vectors,
+            .steps = kernels_.steps_for(problem_.head_size),
+            .a = block.k.from(skipped),
+            .b = strip.q,
+            .out = scores});
   rules.apply(scores, LaneAxis::queries, region);
   problem_.scores->softmax_step({scores, strip.statistics, strip.output,
                                  rules.dropout_factors(scores, LaneAxis::queries, region),
                                  ScoreRules::rate(problem_), kernels_.group == 2});
-  kernels_.multiply({.rows = problem_.value_size,
-                     .vectors = scores.vectors,
-                     .steps = kernels_.steps_for(scores.lines),
-                     .a = block.v_transposed.from(0, skipped * size_of(kernels_.operand)),
-                     .b = kernels_.as_panels(scores),
-                     .addend = strip.output,
-                     .out = strip.output});
+  multiply({.rows = problem_.value_size,
+            .vectors = scores.vectors,
+            .steps = kernels_.steps_for(scores.lines),
+            .a = block.v_transposed.from(0, skipped * size_of(kernels_.operand)),
+            .b = kernels_.as_panels(scores),
+            .addend = strip.output,
+            .out = strip.output});
 }
 
 /// The product saw zeros for V's NaN and infinities. This hands them to the queries that gave
