@@ -306,9 +306,13 @@ TransformPointer Planner::build(const Problem& problem) {
 }
 
 TransformPointer Planner::build_twiddled(const Problem& problem) {
+  // Each worker holds two panels, so beyond this size memory counts for more than speed.
+  constexpr Index kMostPanelBytes = Index{16} << 20;
   const double apart = choose(problem).cycles + kScalarTwiddleCycles * problem.length;
-  return apart < lanes_cycles(problem) ? build(problem)
-                                       : std::make_unique<LaneBatch>(*this, problem);
+  if (apart < lanes_cycles(problem) || problem.length * machine.point > kMostPanelBytes) {
+    return build(problem);
+  }
+  return std::make_unique<LaneBatch>(*this, problem);
 }
 
 }  // namespace tilewright::fourier
