@@ -141,15 +141,17 @@ def tensor_matmul(
     return result if out is None else out.copy_(result)
 
 
-def _check_product(a: Tensor, b: Tensor, a_rank: int, b_rank: int, *others: Tensor | None) -> None:
+def _check_product(
+    a: Tensor, b: Tensor, a_rank: int, b_rank: int, addend: Tensor | None, out: Tensor | None
+) -> None:
     """PyTorch's operators are stricter than numpy.matmul."""
-    if a.dtype not in FLOAT_TYPES:
-        raise Declined(f"type {a.dtype}")
+    dtype = a.dtype
+    if dtype not in FLOAT_TYPES:
+        raise Declined(f"type {dtype}")
     if a.ndim != a_rank or b.ndim != b_rank or (a_rank == 3 and a.shape[0] != b.shape[0]):
         raise ValueError
-    for other in others:
-        if other is not None and other.dtype != a.dtype:
-            raise TypeError
+    if (addend is not None and addend.dtype != dtype) or (out is not None and out.dtype != dtype):
+        raise TypeError
 
 
 def _override_product(plain: str, with_addend: str, a_rank: int, b_rank: int) -> None:
@@ -157,7 +159,7 @@ def _override_product(plain: str, with_addend: str, a_rank: int, b_rank: int) ->
 
     @overrides(plain, f"{plain}.out")
     def _(a: Tensor, b: Tensor, out: Tensor | None = None) -> Any:
-        _check_product(a, b, a_rank, b_rank, out)
+        _check_product(a, b, a_rank, b_rank, None, out)
         return _core.matmul(a, b, None, out)
 
     @overrides(with_addend, f"{with_addend}.out")
@@ -201,7 +203,7 @@ def _(
     bias: Tensor, a: Tensor, b: Tensor, beta: float = 1, alpha: float = 1, use_gelu: bool = False
 ) -> Any:
     """`nn.TransformerEncoderLayer` runs this for inference."""
-    _check_product(a, b, 2, 2, bias)
+    _check_product(a, b, 2, 2, bias, None)
     if alpha != 1 or beta != 1:
         raise Declined("alpha or beta")
     return _core.matmul(a, b, bias, None, None, 1.0, 0.0, "gelu" if use_gelu else "relu")
