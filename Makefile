@@ -52,8 +52,9 @@ export ASAN_OPTIONS := allocator_may_return_null=1
 export UBSAN_OPTIONS := print_stacktrace=1
 export TSAN_OPTIONS := allocator_may_return_null=1:halt_on_error=1
 
+# ASan itself cannot live under the limit that one MPI test sets.
 test-asan: setup-test
-	$(call test_variant,asan,$(asan),*Large*)
+	$(call test_variant,asan,$(asan),*Large*:*CannotAllocate*)
 
 # TSan cannot start threads in the child of a fork. The other tests that it skips use one thread.
 test-tsan: setup-test

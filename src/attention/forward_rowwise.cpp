@@ -124,6 +124,8 @@ RowwiseForward::RowwiseForward(const AttentionProblem& problem, bool decoding)
   worker_bytes_ = worker.bytes();
   partial_output_ = {partial, kernels_, rows, problem.value_size};
   partial_statistics_ = {partial, kernels_, 2, rows};
+  // A head's statistics start inside a vector, so reading whole ones goes past the last row.
+  partial.add(1, kCacheLineBytes);
   partial_bytes_ = partial.bytes();
   whole.add(workers_, worker_bytes_);
   partials_offset_ = whole.add(merges_ ? tasks : workers_, partial_bytes_);
