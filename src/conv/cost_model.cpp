@@ -135,7 +135,8 @@ Skipping choose_skipping(const Problem& problem, const ProductKernels& kernels, 
       across.for_each({0, cols.output}, [&](Range patch_cols, Range col_taps) {
         const auto pixels = static_cast<double>(images * patch_rows.size() * patch_cols.size());
         const auto taps = static_cast<double>(row_taps.size() * col_taps.size());
-        const double calls = 1 + static_cast<double>(patch_rows.size() * cols.output / box_pixels);
+        const Index whole_boxes = patch_rows.size() * cols.output / box_pixels;
+        const auto calls = static_cast<double>(1 + whole_boxes);
         // In place, the groups of a pixel lie between one tap's channels and the next one's.
         const double runs = !copies && problem.groups > 1 ? taps : 0;
         time += taps * tap_time * std::max(pixels, least_pixels) + runs * pixels * kRunOverhead +
@@ -145,7 +146,8 @@ Skipping choose_skipping(const Problem& problem, const ProductKernels& kernels, 
     const auto inputs = static_cast<double>(images * rows.input * cols.input);
     return time + (copies ? inputs * static_cast<double>(kernels.vectors_for(words)) * kCopy : 0);
   };
-  return std::ranges::min({Skipping::none, Skipping::rows, Skipping::both}, {}, time_of);
+  return std::min({Skipping::none, Skipping::rows, Skipping::both},
+                  [&](Skipping a, Skipping b) { return time_of(a) < time_of(b); });
 }
 
 int workers_for_products(double multiply_adds, const ProductKernels& kernels) {
