@@ -121,6 +121,7 @@ def _cases(threads: int) -> Iterator[Case]:
         ("fp32", 1, prepared(1)),
         ("fp32", large, prepared(large)),
         ("bf16", 1, prepared(1, torch.bfloat16)),
+        ("bf16", large, prepared(large, torch.bfloat16)),
         ("FALCON", large, partial(_falcon, batch=large)),
     ]
     for kind, batch, make in totals:

@@ -56,11 +56,14 @@ double winograd_time(const Problem& problem, const ProductKernels& kernels, int 
                         (problem.channels > 256 ? 1.5 : 1) *
                         (problem.layouts.x.dtype == DType::f32 ? 1 : 1.4);
   const auto outputs = static_cast<double>(kernels.vectors_for(problem.filters));
+  // The largest tile takes more for each point, in arithmetic and in cache.
+  const double growth = tile > 6 ? 1.4 : 1;
   const double vectors = positions * static_cast<double>(problem.channels) * outputs;
   return product_time(points / positions, vectors, round_up(problem.filters, kernels.lanes),
                       kernels) +
-         (prepared ? 0 : kFilterTransform * vectors) +
-         points * (kInputTransform * inputs + kOutputTransform * outputs + kPointOverhead);
+         growth * (prepared ? 0 : kFilterTransform * vectors) +
+         points *
+             (growth * (kInputTransform * inputs + kOutputTransform * outputs) + kPointOverhead);
 }
 
 /// The largest tile whose error is within the type's bound with any input. A lone pixel at the

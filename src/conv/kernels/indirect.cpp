@@ -240,7 +240,9 @@ void multiply(const IndirectProduct& product) {
     fetching.b_step =
         lesser(ceil_div(kShare, strips.count * (fetching.twice ? 2 : 1)), kCacheLineBytes);
   }
-  if (const SpanQueue* ahead = product.lookahead; ahead != nullptr && ahead->next != ahead->end) {
+  if (const SpanQueue* ahead = product.lookahead;
+      ahead != nullptr && ahead->next != ahead->end &&
+      product.panel_steps * kStepBytes >= kCacheLineBytes) {
     // A stream fetches a line in this many multiply-adds of a tile.
     const Index each_line =
         strips.low_height * lesser(vectors, kTileVectors) * kCacheLineBytes / kStepBytes;
