@@ -101,7 +101,7 @@ TEST(MpiFft, HugePlansCountPast32BitsAndHoldLittle) {
   for (const Dims& shape : {Dims{ranks << 32}, Dims{ranks << 10, 2048, 2048}}) {
     const FftPlan plan(MPI_COMM_WORLD, DType::c64, shape, {.order = Order::transposed_output});
     EXPECT_EQ(plan.input_block(), (Block{Index{world_rank()} << 32, Index{1} << 32}));
-    EXPECT_LT(plan.workspace_bytes(), plan.input_block().count * 8 / 80);
+    EXPECT_LT(plan.workspace_bytes(), plan.input_block().count * 8 / 100);
   }
 }
 
