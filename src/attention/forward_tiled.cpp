@@ -91,7 +91,7 @@ TiledForward::TiledForward(const AttentionProblem& problem)
   const Index width = kernels_.panel_cols(), strips = ceil_div(problem.queries, width);
   Index most = greater((cpu_info().l2_bytes / 2 + (16 << 10)) / strip_bytes_, 128 / width);
   if (workers_ > 1) {
-    const Index wanted_blocks = ceil_div(workers_ * (strips * width > 256 ? 8 : 1), problem.heads);
+    const Index wanted_blocks = ceil_div(workers_ * (strips * width > 256 ? 20 : 1), problem.heads);
     most = lesser(most, greater(ceil_div(strips, wanted_blocks), 64 / width));
   }
   block_queries_ = even_block(strips, most, 1) * width;
