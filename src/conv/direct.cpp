@@ -166,7 +166,11 @@ void Direct::choose_blocks() {
                                static_cast<double>(round_up(problem.filters, kernels_.lanes)),
                            kernels_);
   if (workers_ > 1) {
-    const auto share = static_cast<Index>(all_pixels / (6 * workers_));
+    // Along the edges of small images, patches fill their strips only with several images.
+    const bool has_thin_patches = problem.cols.is_padded() && !col_zones_.reads_padding() &&
+                                  problem.rows.output * problem.cols.output < kMinBoxPixels;
+    const int boxes_each = has_thin_patches ? 1 : 6;
+    const auto share = static_cast<Index>(all_pixels / (boxes_each * workers_));
     pixels = lesser(pixels, greater(share, filters_.panels() < workers_ ? 24 : kMinBoxPixels));
     // A few panels that do not share out evenly are better shared by their pixels.
     if (filters_.panels() < 4 * Index{workers_} && problem.filters % (workers_ * panel) != 0) {
