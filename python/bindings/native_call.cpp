@@ -6,6 +6,8 @@
 
 #include <cstdint>
 
+#include "parallel/placement.hpp"
+
 namespace tilewright::python {
 namespace {
 
@@ -33,9 +35,11 @@ void run_on_torch(void* context, int jobs, Executor::Job job, void* argument) {
   struct Call {
     Executor::Job job;
     void* argument;
-  } call{job, argument};
+    int caller_cpu;
+  } call{job, argument, current_cpu()};
   const auto run_range = [](std::int64_t begin, std::int64_t end, void* erased) {
     const auto& target = *static_cast<Call*>(erased);
+    if (begin > 0) leave_cpu(target.caller_cpu);  // The caller itself takes the first range.
     for (std::int64_t index = begin; index < end; ++index) {
       target.job(target.argument, static_cast<int>(index));
     }

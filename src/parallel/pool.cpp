@@ -1,7 +1,6 @@
 #include "parallel/pool.hpp"
 
 #include <pthread.h>
-#include <sched.h>
 
 #include <atomic>
 #include <chrono>
@@ -13,6 +12,7 @@
 #include <vector>
 
 #include "base/arithmetic.hpp"
+#include "parallel/placement.hpp"
 #include "simd/control.hpp"
 
 namespace tilewright {
@@ -53,28 +53,6 @@ class Waiter {
   std::mutex mutex_;
   std::condition_variable wakeup_;
 };
-
-int current_cpu() {
-#if defined(__linux__)
-  return sched_getcpu();
-#else
-  return -1;
-#endif
-}
-
-/// While another library's threads spin on the other cores, Linux wakes a worker on its caller's
-/// core and leaves both there. Narrowing the affinity for a moment moves it away.
-void leave_cpu([[maybe_unused]] int cpu) {
-#if defined(__linux__)
-  cpu_set_t allowed;
-  if (cpu < 0 || cpu != current_cpu() || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
-    return;
-  cpu_set_t others = allowed;
-  CPU_CLR(cpu, &others);
-  if (sched_setaffinity(0, sizeof others, &others) == 0)
-    sched_setaffinity(0, sizeof allowed, &allowed);
-#endif
-}
 
 /// One thread and its mailbox. The caller can take back a job that the thread has not started, so
 /// a call never waits for a sleeping or descheduled thread to wake up.
