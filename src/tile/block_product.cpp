@@ -91,7 +91,8 @@ void BlockProduct::multiply_streamed(const Pass& pass, TileProduct product) cons
     stream.b = {static_cast<std::byte*>(pass.b.data) + pass.cols.begin / panel * stride +
                     pass.depth.begin * panel * element,
                 step_bytes, stride};
-    stream.lead_bytes = product.rows <= 2 ? kLeadOfManyBytes : kLeadOfOneBytes;
+    // Up to two rows take several panels at once.
+    stream.lead_bytes = kLeadOfOneBytes / (product.rows <= 2 ? 2 : 1);
     stream.next_b_bytes = product.steps * step_bytes;
   } else if (pass.depth.size() % kernels.group == 0) {
     const Rows b = rows_of(pass.b.at(pass.depth.begin, pass.cols.begin));
@@ -122,7 +123,7 @@ void BlockProduct::multiply_dots(const Pass& pass, const TileProduct& product) c
   dots.cols = pass.cols.size();
   dots.depth = pass.depth.size();
   dots.b_columns = pass.b.at(pass.depth.begin, pass.cols.begin).transposed();
-  dots.lead_bytes = shape_.b_is_cold ? product.rows > 2 ? 2 * kLeadOfFewBytes : kLeadOfFewBytes : 0;
+  if (shape_.b_is_cold) dots.lead_bytes = kLeadOfFewBytes * (product.rows > 2 ? 2 : 1);
   const Index next =
       pass.depth.end < shape_.depth ? dots.depth : dots.cols * pass.b.col_stride - pass.depth.begin;
   dots.next_b_bytes = next * size_of(shape_.input);
