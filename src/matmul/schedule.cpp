@@ -121,7 +121,7 @@ void MatmulSchedule::run(const void* a, const void* b, const void* bias, void* o
                        worker);
       } else {
         block_.run(problem_.operands_at(batch, a, b, bias, out), rows, cols,
-                   scratch.data() + worker * block_.scratch_bytes());
+                   scratch.data() + worker_offset(worker));
       }
     }
   });
@@ -134,8 +134,7 @@ void MatmulSchedule::run_depth_part(const ProductOperands& whole, Index part, Ra
   const ProductOperands operands{.a = whole.a.at(0, depth.begin),
                                  .b = whole.b.at(depth.begin, 0),
                                  .out = kernels_->as_matrix(partial_sums(scratch, part))};
-  block_.with_depth(depth.size())
-      .run(operands, rows, cols, scratch + worker * block_.scratch_bytes());
+  block_.with_depth(depth.size()).run(operands, rows, cols, scratch + worker_offset(worker));
 }
 
 void MatmulSchedule::add_depth_parts(const ProductOperands& whole, std::byte* scratch) const {

@@ -18,7 +18,14 @@ class MatmulSchedule {
 
  private:
   void split_into_tasks(double nanoseconds);
-  Index partials_offset() const noexcept { return workers_ * block_.scratch_bytes(); }
+  /// A core's prefetcher runs past its last rows of sums, and must not reach another's scratch.
+  Index worker_offset(int worker) const noexcept {
+    constexpr Index kGapBytes = 256 << 10;
+    return worker * (block_.scratch_bytes() + kGapBytes);
+  }
+  Index partials_offset() const noexcept {
+    return worker_offset(workers_ - 1) + block_.scratch_bytes();
+  }
   /// Where one part of the depth leaves its sums.
   Rows partial_sums(std::byte* scratch, Index part) const {
     return {scratch + partials_offset() + part * partial_bytes_,
