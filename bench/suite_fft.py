@@ -16,7 +16,6 @@ import scipy.fft
 import torch
 
 import tilewright as tw
-import tilewright.torch
 from harness import Call, Case, Contest
 
 try:
@@ -112,14 +111,7 @@ def against_pytorch(dtype: str, shape: tuple[int, ...]) -> Contest:
     function = partial(
         torch.fft.rfft if dtype.startswith("float") else torch.fft.fft, torch.from_numpy(x)
     )
-
-    def switched(switch: Call) -> Any:
-        switch()  # It costs next to nothing unless it changes something.
-        return function()
-
-    contest = contest_on(x, 1, partial(switched, tw.torch.enable), {})
-    contest.peers["PyTorch"] = partial(switched, tw.torch.disable)
-    return contest
+    return contest_on(x, 1, function, {"PyTorch": function})
 
 
 def cases(threads: int) -> Iterator[Case]:
@@ -142,4 +134,4 @@ def cases(threads: int) -> Iterator[Case]:
     for dtype in ("complex64", "float32"):
         for shape in ((1, 4096), (256, 400), (1, 1 << 20)):
             name = f"torch.fft {dtype} {shape[0]} of {shape[1]}"
-            yield Case(name, partial(against_pytorch, dtype, shape))
+            yield Case(name, partial(against_pytorch, dtype, shape), routed=True)

@@ -41,7 +41,7 @@ MatmulSchedule::MatmulSchedule(const Layout& a, const Layout& b, const Layout& o
       kernels_(find_product_kernels(isa_, a.dtype)) {
   if (out.empty()) return;
   const ProductKernels& kernels = *kernels_;
-  Method method = choose_method(problem_, kernels);
+  const Method method = choose_method(problem_, kernels);
   depth_parts_ = depth_parts_for(problem_, method);
   if (depth_parts_ > 1) partial_bytes_ = problem_.rows * kernels.row_bytes_for(problem_.cols);
   const Index depth = split_range(problem_.depth, depth_parts_, 0, kDepthStep).size();

@@ -123,9 +123,6 @@ TW_INLINE void copy_short(char* target, const char* source, Index bytes) {
   }
 }
 
-/// Whether `load_first` and `store_first` are as fast as whole vectors.
-inline constexpr bool kHasMasks = kVectorBytes == 64;
-
 /// Reads the first `count` lanes, at most all, and no byte past them. The others are zero.
 template <class V>
 TW_INLINE V load_first(const void* source, Index count) {

@@ -17,13 +17,13 @@ class Channels {
   template <class T = float>
   TW_INLINE Vec<float> load(const std::byte* source) const {
     using Stored = Narrow<T, float>;
-    return widen<float, T>(kHasMasks ? load_first<Stored>(source, count_)
-                                     : load_as<Stored>(source));
+    return widen<float, T>(kMasksLanes ? load_first<Stored>(source, count_)
+                                       : load_as<Stored>(source));
   }
 
   template <class T = float>
   TW_INLINE void store(std::byte* target, Vec<float> value) const {
-    if constexpr (kHasMasks) return store_first(target, narrow<T>(value), count_);
+    if constexpr (kMasksLanes) return store_first(target, narrow<T>(value), count_);
     TW_ISA::store(target, narrow<T>(value));
   }
 

@@ -285,7 +285,7 @@ bool are_finite(const std::byte* words, Index vectors) {
 
 const IndirectKernels* indirect_kernels(DType operand) {
   using Mac = AtomFor<BFloat16>::Mac;
-  static constexpr IndirectKernels kKernels = {kHasMasks, multiply<Mac>, copy_short_pixels,
+  static constexpr IndirectKernels kKernels = {kMasksLanes, multiply<Mac>, copy_short_pixels,
                                                are_finite<Mac>};
   return operand == dtype_of<Mac::Operand> ? &kKernels : nullptr;
 }
